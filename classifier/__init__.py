@@ -1,0 +1,1 @@
+"""Reading mail, finding features, learning weights and measuring the result."""

@@ -1,0 +1,70 @@
+"""The container for every model: a JSON description and named arrays, mapped into memory.
+
+    magic (8) | format version (4) | CRC-32 of the rest (4) | JSON length (8) | JSON | arrays
+
+Numbers are little-endian and each array starts at a multiple of 64 bytes. There is no pickle.
+A file that is damaged, foreign or from a later release raises DataError.
+"""
+
+import json
+import math
+import mmap
+import struct
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from classifier import files
+from classifier.errors import DataError, MissingInputError
+
+Description = dict[str, Any]
+Arrays = dict[str, np.ndarray]
+
+MAGIC = b"HAMWISE\n"
+VERSION = 1
+_PREFIX = struct.Struct("<8sIIQ")
+_CHECKED_FROM = 16
+_ALIGNMENT = 64
+
+
+def write(path: Path, description: Description, arrays: Arrays, mode: int = 0o644) -> None:
+    layout = [(name, array.dtype.str, array.shape) for name, array in arrays.items()]
+    text = json.dumps({"description": description, "arrays": layout}, sort_keys=True).encode()
+    body = bytearray(struct.pack("<Q", len(text)) + text)
+    for array in arrays.values():
+        body += bytes(-(_CHECKED_FROM + len(body)) % _ALIGNMENT) + array.tobytes()
+    prefix = MAGIC + struct.pack("<II", VERSION, zlib.crc32(body))
+    files.replace(path, [prefix, memoryview(body)], mode)
+
+
+def read(path: Path) -> tuple[Description, Arrays]:
+    try:
+        with path.open("rb") as file:
+            prefix = file.read(_PREFIX.size)
+            if len(prefix) < _PREFIX.size or not prefix.startswith(MAGIC):
+                raise DataError(f"{path} is not a hamwise model; make one with `hamwise train`")
+            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    except OSError as error:
+        raise MissingInputError(f"cannot read the model {path}: {error.strerror}") from error
+    _, version, checksum, length = _PREFIX.unpack(prefix)
+    if version > VERSION:
+        raise DataError(f"{path} has format {version}, from a later release; upgrade hamwise")
+    try:
+        if zlib.crc32(memoryview(data)[_CHECKED_FROM:]) != checksum:
+            raise ValueError("wrong checksum")
+        return _contents(data, length)
+    except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
+        raise DataError(f"{path} is damaged ({error}); restore it or train it again") from error
+
+
+def _contents(data: mmap.mmap, length: int) -> tuple[Description, Arrays]:
+    offset = _PREFIX.size + length
+    contents = json.loads(data[_PREFIX.size : offset])
+    arrays = {}
+    for name, dtype, shape in contents["arrays"]:
+        offset += -offset % _ALIGNMENT
+        arrays[name] = np.frombuffer(data, dtype, math.prod(shape), offset).reshape(shape)
+        offset += arrays[name].nbytes
+    return dict(contents["description"]), arrays

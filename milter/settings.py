@@ -1,0 +1,106 @@
+"""Every setting, with its default, and where the file and the state are found.
+
+Flags win over the file. A bad file raises SettingsError, which names the key at fault.
+"""
+
+import os
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Literal
+
+from classifier.errors import SettingsError
+from classifier.verdict import DEFAULT_THRESHOLD
+
+
+def _state_folder() -> str:
+    # systemd separates several state folders with colons.
+    chosen = os.environ.get("HAMWISE_STATE") or os.environ.get("STATE_DIRECTORY", "").split(":")[0]
+    base = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+    return chosen or os.path.join(base, "hamwise")
+
+
+@dataclass(frozen=True)
+class Settings:
+    # Scoring
+    model: str = ""  # empty for the shipped model, "none" for a blank one
+    topic_model: str = ""
+    threshold: float = DEFAULT_THRESHOLD
+    authserv_id: str = ""  # whose Authentication-Results header is believed
+    on_error: Literal["pass", "defer"] = "pass"
+    subject_tag: str = ""
+    reject_above: float | None = None
+    quarantine_above: float | None = None
+
+    # Lessons and users
+    state: str = field(default_factory=_state_folder)
+    store: str = ""  # empty for SQLite in the state folder, or a redis:// or rediss:// URL
+    max_lessons_per_user: int = 20_000
+    max_store_mb: int = 2048
+    layer_cache_mb: int = 16
+    aliases: dict[str, str] = field(default_factory=dict)
+    recipient_delimiter: str = "+"
+    local_domains: tuple[str, ...] = ()  # bob@ any of these is the user bob
+
+    # Doors
+    smtp: str = ""
+    lmtp: str = ""
+    relay: str = ""
+    milter: str = ""
+    spamd: str = ""
+    metrics: str = ""
+    allowed_networks: tuple[str, ...] = ("127.0.0.0/8", "::1/128")
+    socket_mode: int = 0o660
+    hostname: str = ""
+    max_message_bytes: int = 64 * 1024 * 1024
+    max_connections: int = 500
+    idle_timeout: float = 300
+    relay_timeout: float = 90  # under the 100 s that Postfix waits for a before-queue filter
+    scan_authenticated: bool = False
+    spamd_tell_over_tcp: bool = False
+    spamd_trusted_accounts: tuple[str, ...] = ()  # local accounts that may speak for any user
+
+    # Watcher
+    maildir: tuple[str, ...] = ()
+    maildir_user: str = ""  # a template that names the user of each watched Maildir
+    move_spam: bool = True
+    junk_folders: tuple[str, ...] = ()  # besides the usual names
+    trash_folders: tuple[str, ...] = ()
+    rescan_interval: float = 300
+    dry_run: bool = False
+
+    # Daemon
+    workers: int = 1
+    shutdown_timeout: float = 60
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+
+NAMES = frozenset(setting.name for setting in fields(Settings))
+
+
+def find(chosen: str | None = None) -> Path | None:
+    """The settings file in force, if there is one."""
+    if chosen := chosen or os.environ.get("HAMWISE_CONFIG"):
+        return Path(chosen)
+    home = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    places = (os.path.join(folder, "hamwise", "hamwise.toml") for folder in (home, "/etc"))
+    return next((Path(place) for place in places if os.path.exists(place)), None)
+
+
+def load(chosen: str | None = None, **flags: Any) -> Settings:
+    """The settings from the file, overridden by those flags that are not None."""
+    path = find(chosen)
+    flags = {name: value for name, value in flags.items() if value is not None}
+    if path is None:
+        return Settings(**flags)
+    # Imported here because the pipe filter starts once per message, often with no file.
+    import tomllib
+
+    import msgspec
+
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if unknown := sorted(table.keys() - NAMES):
+            raise SettingsError(f"{path}: unknown setting {unknown[0]!r}; see docs/settings.md")
+        return msgspec.convert(table | flags, Settings)
+    except (OSError, ValueError) as error:
+        raise SettingsError(f"{path}: {error}") from error
