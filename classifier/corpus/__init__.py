@@ -1,0 +1,1 @@
+"""Where documents come from: files, folders, mailboxes, indexes and tables."""

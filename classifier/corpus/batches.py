@@ -1,0 +1,108 @@
+"""Working through a stream of documents in batches, on several cores, in order."""
+
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+from classifier.corpus.document import Document
+
+Result = TypeVar("Result")
+
+BATCH = 128  # large enough to spread numpy's call overhead, small enough to stay in cache
+_BATCH_BYTES = 8 * 1024 * 1024
+_work: Callable[[list[bytes]], Any]
+
+
+def process(
+    work: Callable[[list[bytes]], Result], documents: Iterable[Document], jobs: int
+) -> Iterator[tuple[list[Document], Result]]:
+    """Each batch, with what `work` makes of its bytes. Workers are forked, so closures do."""
+    batches = _batches(iter(documents))
+    first = list(islice(batches, 4))
+    batches = chain(first, batches)
+    if jobs == 1 or len(first) < 4:
+        runs = ((batch, _run(work, batch)) for batch in batches)
+    else:
+        runs = _in_workers(work, batches, jobs)
+    for batch, results in runs:
+        at = 0
+        for count, result in results:
+            yield batch[at : at + count], result
+            at += count
+
+
+def with_progress(documents: Iterable[Document], doing: str) -> Iterator[Document]:
+    """Shows a bar on a terminal, once the job has proved long enough to need one."""
+    documents = iter(documents)
+    yield from islice(documents, 4 * BATCH)
+    if not sys.stderr.isatty():
+        yield from documents
+        return
+    from rich import console, progress
+
+    # A stream's length is not known, so the bar pulses beside a count.
+    columns = doing, progress.BarColumn(), "{task.completed:,} read", progress.TimeElapsedColumn()
+    terminal = console.Console(stderr=True)
+    with progress.Progress(
+        *columns, console=terminal, transient=True, redirect_stdout=False, auto_refresh=False
+    ) as bar:
+        task = bar.add_task(doing, total=None)
+        for count, document in enumerate(documents, 4 * BATCH):
+            if count % (4 * BATCH) == 0:  # no refresh thread, since we fork
+                bar.update(task, completed=count, refresh=True)
+            yield document
+
+
+def _batches(documents: Iterator[Document]) -> Iterator[list[Document]]:
+    batch, size = [], 0
+    for document in documents:
+        batch.append(document)
+        size += len(document.data or b"")
+        if len(batch) == BATCH or size > _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _run(work: Callable[[list[bytes]], Result], batch: list[Document]) -> list[tuple[int, Result]]:
+    """In several steps where the files are large, to bound the memory."""
+    results, raws, size = [], [], 0
+    for document in batch:
+        raws.append(raw := document.read())
+        size += len(raw)
+        if size > _BATCH_BYTES or document is batch[-1]:
+            results.append((len(raws), work(raws)))
+            raws, size = [], 0
+    return results
+
+
+def _in_workers(
+    work: Callable[[list[bytes]], Result], batches: Iterator[list[Document]], jobs: int
+) -> Iterator[tuple[list[Document], list[tuple[int, Result]]]]:
+    from concurrent.futures import Future, ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    waiting: deque[tuple[list[Document], Future[Any]]] = deque()
+    with ProcessPoolExecutor(jobs, get_context("fork"), _start_worker, (work,)) as pool:
+        for batch in batches:
+            waiting.append((batch, pool.submit(_run_in_worker, batch)))
+            if len(waiting) > 4 * jobs:
+                done, future = waiting.popleft()
+                yield done, future.result()
+        for done, future in waiting:
+            yield done, future.result()
+
+
+def _start_worker(work: Callable[[list[bytes]], Any]) -> None:
+    import signal
+
+    global _work
+    _work = work
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent stops us
+
+
+def _run_in_worker(batch: list[Document]) -> list[tuple[int, Any]]:
+    return _run(_work, batch)

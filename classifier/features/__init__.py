@@ -1,0 +1,1 @@
+"""From messages to hashed features, a whole batch at a time."""

@@ -1,0 +1,54 @@
+"""Transfer encodings, charsets and encoded words, as damaged as senders leave them."""
+
+import binascii
+import codecs
+import re
+from functools import lru_cache
+
+_ENCODED_WORD = re.compile(rb"=\?([\w.:-]*)(?:\*[\w-]*)?\?([bBqQ])\?([^?]*)\?=(?:\s+(?==\?))?")
+# Mail clients read these labels as their supersets (WHATWG Encoding), so senders rely on it.
+_SUPERSETS = {
+    "ascii": "utf-8",
+    "iso8859-1": "cp1252",
+    "gb2312": "gb18030",
+    "gbk": "gb18030",
+    "euc_kr": "cp949",
+    "shift_jis": "cp932",
+}
+# Python's own codecs, which are no mail charsets; punycode takes quadratic time.
+_NOT_CHARSETS = ("punycode", "idna", "unicode-escape", "raw-unicode-escape", "undefined")
+
+
+def from_base64(data: bytes) -> bytes:
+    """Skips stray characters, and a footer after the padding."""
+    try:
+        return binascii.a2b_base64(data + b"==")
+    except binascii.Error:  # cut off one character into a group of four
+        return binascii.a2b_base64(data.replace(b"=", b"") + b"AA==")
+
+
+def to_text(data: bytes, charset: bytes = b"") -> str:
+    return data.decode(_codec(charset[:40]), "replace")
+
+
+def header_text(value: bytes) -> str:
+    """A header's value with its RFC 2047 words decoded."""
+    if b"=?" not in value:
+        return to_text(value)
+    pieces, at = [], 0
+    for word in _ENCODED_WORD.finditer(value):
+        charset, encoding, text = word.groups()
+        data = from_base64(text) if encoding in b"bB" else binascii.a2b_qp(text, header=True)
+        pieces += to_text(value[at : word.start()]), to_text(data, charset)
+        at = word.end()
+    return "".join(pieces) + to_text(value[at:])
+
+
+@lru_cache(maxsize=256)
+def _codec(charset: bytes) -> str:
+    try:
+        name = codecs.lookup(charset.decode().replace("windows-874", "cp874") or "utf-8").name
+        b"a".decode(name, "replace")  # refuses codecs such as zlib, which give no text
+    except (LookupError, ValueError):
+        return "utf-8"
+    return "utf-8" if name in _NOT_CHARSETS else _SUPERSETS.get(name, name)

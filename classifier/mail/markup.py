@@ -1,0 +1,124 @@
+"""What an HTML body shows, what it hides and where it links, in time linear in its size."""
+
+import html
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+MAX_LINKS = 40
+_WINDOW = 128 * 1024
+
+_UNSHOWN = re.compile(r"<(?:!--|(?i:(style|script|title))\b)")
+_CLOSERS = {name: re.compile(f"</(?i:{name})[^<>]*>?") for name in ("style", "script", "title")}
+_CLOSERS[""] = re.compile("--!?>")
+_HIDING = re.compile(
+    r":(?:(?<=display:) ?none|(?<=visibility:) ?hidden|(?<=opacity:) ?0(?![.\d])"
+    r"|(?<=font-size:) ?([01])(?:px|pt)?(?![.\w%]))",
+    re.IGNORECASE,
+)
+_CONTAINERS = {
+    name: re.compile(rf"<(/?)(?i:{name})\b[^<>]*>")
+    for name in ("div", "span", "p", "font", "a", "td", "tr", "table", "section", "b", "i", "u")
+}
+_OPENING = re.compile(r"<([a-zA-Z]+)[^<>]*>")
+_LINK = re.compile(r"""<[aA]\s[^<>]*?(?i:href)\s*=\s*["']?\s*([^\s"'<>]+)[^<>]*+>""")
+_LINK_END = re.compile("</[aA]>")
+_IMAGE = re.compile(r"<(?i:img)\s")
+# These do not part words, so "V<b>ia</b>gra" is read as it is shown.
+_INLINE = re.compile(r"</?(?i:span|font|strong|em|b|i|u|wbr)(?:\s[^<>]*+)?>")
+_TAG = re.compile(r"<[a-zA-Z/!?][^<>]*+>")
+_LONG_NUMBER = re.compile(r"&#0*(?=\d)(\d{0,8})\d*")
+
+
+class Page(NamedTuple):
+    text: str
+    hidden: str
+    links: list[tuple[str, str]]  # target, and the text shown for it
+    images: int
+
+
+def render(source: str, enough: int) -> Page:
+    """Stops once it has `enough` visible characters."""
+    shown, hidden = _part_hidden("".join(_without_unshown(source)))
+    links = [
+        (_unescape(link[1][:500]), _link_text(shown, link.end()))
+        for link in islice(_LINK.finditer(shown), MAX_LINKS)
+    ]
+    images = len(_IMAGE.findall(shown, 0, _WINDOW))
+    return Page(_text(shown, enough), _text(hidden, enough), links, images)
+
+
+def _without_unshown(source: str) -> Iterator[str]:
+    at = search_from = 0
+    unclosed = set()
+    while opening := _UNSHOWN.search(source, search_from):
+        name, search_from = (opening[1] or "").lower(), opening.end()
+        if name in unclosed or name not in _CLOSERS:
+            continue
+        if closer := _CLOSERS[name].search(source, opening.start() + 2):
+            yield source[at : opening.start()]
+            at = search_from = closer.end()
+        else:
+            unclosed.add(name)  # read on as text, and never search to the end for it again
+    yield source[at:]
+
+
+def _part_hidden(source: str) -> tuple[str, str]:
+    """The markup that is shown, and that which inline styles hide."""
+    shown, hidden = [], []
+    containers = dict(_CONTAINERS)
+    at = search_from = 0
+    while style := _HIDING.search(source, search_from):
+        start = source.rfind("<", search_from, style.start())
+        search_from = style.end()
+        tag = _OPENING.match(source, start) if start >= 0 else None
+        if not tag or tag.end() < style.end() or (name := tag[1].lower()) not in containers:
+            continue
+        if style[1]:
+            # Layouts set a tiny font on a wrapper and reset it inside: only direct text is lost.
+            start, end = tag.end(), source.find("<", tag.end())
+        else:
+            end = _element_end(source, tag.end(), containers[name])
+        if end < 0:
+            del containers[name]
+            continue
+        shown.append(source[at:start])
+        hidden.append(source[start:end])
+        at = search_from = end
+    return "".join(shown) + source[at:], " ".join(hidden)
+
+
+def _element_end(source: str, start: int, tags: re.Pattern[str]) -> int:
+    depth = 1
+    for tag in tags.finditer(source, start):
+        depth += -1 if tag[1] else 1
+        if not depth:
+            return tag.end()
+    return -1
+
+
+def _link_text(source: str, start: int) -> str:
+    end = _LINK_END.search(source, start, start + 600)
+    return _unescape(_TAG.sub(" ", source[start : end.start()])) if end else ""
+
+
+def _text(source: str, enough: int) -> str:
+    pieces, at = [], 0
+    while at < len(source) and enough > 0:
+        end = source.find("<", at + _WINDOW)
+        end = len(source) if end < 0 else end
+        piece = _unescape(_TAG.sub(" ", _INLINE.sub("", source[at:end])))
+        pieces.append(piece)
+        at = end
+        if at < len(source):
+            enough -= sum(map(len, piece.split(None, enough)[:enough]))
+    return "".join(pieces)
+
+
+def _unescape(text: str) -> str:
+    if "&" not in text:
+        return text
+    text = text.replace("&nbsp;", " ").replace("&zwnj;", "\u200c")  # the usual padding, quickly
+    # html.unescape raises on a number of over 4,300 digits.
+    return html.unescape(_LONG_NUMBER.sub(r"&#\1", text) if "&#" in text else text)
