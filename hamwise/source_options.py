@@ -1,0 +1,92 @@
+"""The SOURCE arguments and the flags that say how tables are read. Light to import."""
+
+import argparse
+import os
+from collections.abc import Iterator, Sequence
+
+from classifier.corpus.document import Document
+from classifier.corpus.sources import Sources
+from milter.settings import Settings
+
+
+def add_sources(parser: argparse.ArgumentParser, nargs: str = "+") -> None:
+    parser.add_argument(
+        "sources",
+        metavar="SOURCE",
+        nargs=nargs,
+        help="a message, -, a folder, a Maildir, an mbox, an index, or a CSV or TSV file",
+    )
+    tables = parser.add_argument_group("tables", "A COLUMN is a name, or a number from 1.")
+    tables.add_argument(
+        "--text-column", metavar="COLUMN", action="append", help="the text; repeat to join several"
+    )
+    tables.add_argument("--label-column", metavar="COLUMN", help="the class of each row")
+    tables.add_argument(
+        "--where",
+        metavar="COLUMN=VALUE",
+        action="append",
+        help="keep only these rows; also COLUMN=A,B and COLUMN!=VALUE",
+    )
+    tables.add_argument(
+        "--header", action=argparse.BooleanOptionalAction, help="the first row names the columns"
+    )
+    tables.add_argument(
+        "--lines", action="store_true", help="a document a line, labelled by the file's name"
+    )
+    tables.add_argument("--encoding", default="utf-8", help="of tables (default: utf-8)")
+    tables.add_argument(
+        "--relabel",
+        metavar="OLD=NEW",
+        action="append",
+        type=_renaming,
+        help="rename a class, as in 1=spam; OLD= drops its documents",
+    )
+
+
+def documents_from(
+    args: argparse.Namespace,
+    settings: Settings,
+    sources: Sequence[str] | None = None,
+    where: Sequence[str] | None = None,
+) -> Iterator[Document]:
+    """The documents of the SOURCE arguments, or of other `sources` read in the same way."""
+    sources = args.sources if sources is None else sources
+    conditions = tuple((args.where if where is None else where) or ())
+
+    def table_rows(path: str) -> Iterator[Document]:
+        from classifier.corpus import tables
+
+        if args.lines and not path.lower().endswith((".csv", ".tsv")):
+            return tables.lines(path, args.encoding)
+        texts, label = tuple(args.text_column or ()), args.label_column or ""
+        return tables.rows(
+            path, tables.Layout(texts, label, conditions, args.header, args.encoding)
+        )
+
+    if args.lines:
+        sources = [file for source in sources for file in _files(source)]
+    all_tables = bool(args.lines or args.text_column or args.label_column or conditions)
+    reader = Sources(settings.junk_folders, settings.trash_folders, table_rows, all_tables)
+    documents = reader.documents(sources)
+    return _relabelled(documents, dict(args.relabel)) if args.relabel else documents
+
+
+def _renaming(text: str) -> tuple[str, str]:
+    old, equals, new = text.partition("=")
+    if not (old and equals):
+        raise argparse.ArgumentTypeError(f"{text!r} is not OLD=NEW")
+    return old, new
+
+
+def _files(source: str) -> list[str]:
+    if not os.path.isdir(source):
+        return [source]
+    paths = (os.path.join(source, name) for name in os.listdir(source) if name[0] != ".")
+    return sorted(filter(os.path.isfile, paths))
+
+
+def _relabelled(documents: Iterator[Document], names: dict[str, str]) -> Iterator[Document]:
+    for document in documents:
+        label = names.get(document.label or "", document.label)
+        if label != "":
+            yield document._replace(label=label)
