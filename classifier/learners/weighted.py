@@ -4,26 +4,98 @@ Each feature is scaled by its naive Bayes log-count ratio, and a linear machine 
 then re-weights it. The result is still one weight per feature.
 """
 
+from typing import Protocol
+
 import numpy as np
-from scipy import optimize, sparse
+
+_MAX_PASSES = 20
+_TOLERANCE = 0.05  # of the margin
+_BIAS_FEATURE = 0.5
+
+
+class Rows(Protocol):
+    """A sparse matrix by rows, such as scipy's csr_array."""
+
+    @property
+    def data(self) -> np.ndarray: ...
+    @property
+    def indices(self) -> np.ndarray: ...
+    @property
+    def indptr(self) -> np.ndarray: ...
+    @property
+    def shape(self) -> tuple[int, int]: ...
 
 
 def fit(
-    features: sparse.csr_array, positive: np.ndarray, cost: float = 1.0, smoothing: float = 1.0
+    features: Rows, positive: np.ndarray, cost: float = 1.0, smoothing: float = 1.0
 ) -> tuple[np.ndarray, float]:
     """Weights and bias for rows of about unit length. `positive` says which rows are."""
-    present = features.sign()
-    counts = np.stack([~positive, positive]).astype(np.float32) @ present + smoothing
-    shares = np.log(counts / counts.sum(axis=1, keepdims=True))
-    ratios = shares[1] - shares[0]
-    signs = np.where(positive, 1.0, -1.0)
+    chosen = positive.repeat(np.diff(features.indptr))
+    counts = np.bincount(features.indices * 2 + chosen, minlength=2 * features.shape[1])
+    scale = ratios(counts[::2], counts[1::2], smoothing)
+    return fit_scaled(features, positive, scale, np.full(len(positive), cost))
 
-    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-        short = np.maximum(0, 1 - signs * (features @ (point[1:] * ratios) + point[0]))
-        pull = -2 * cost * signs * short
-        slope = np.concatenate([[pull.sum()], (pull @ features) * ratios]) + point
-        return cost * short @ short + point @ point / 2, slope
 
-    start = np.zeros(features.shape[1] + 1)
-    best = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 40}).x
-    return best[1:] * ratios, float(best[0])
+def ratios(negative: np.ndarray, positive: np.ndarray, smoothing: float) -> np.ndarray:
+    """Naive Bayes's log-count ratio for each feature, from its count in each class."""
+    above, below = positive + smoothing, negative + smoothing
+    log_ratios: np.ndarray = np.log(above / below * (below.sum() / above.sum()), dtype=np.float32)
+    return log_ratios
+
+
+def fit_scaled(
+    features: Rows, positive: np.ndarray, scale: np.ndarray, costs: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Minimises the squared hinge loss by dual coordinate descent (Hsieh and others 2008).
+
+    Each feature is multiplied by its `scale`. A row whose cost is 0 is left out.
+    """
+    columns = features.indices.astype(np.intp, copy=False)
+    values = scale.take(columns) * features.data.astype(np.float32, copy=False)
+    edges = features.indptr.tolist()
+    rows = [
+        _Row(columns[start:end], values[start:end], 1 if is_positive else -1, 0.5 / cost)
+        for start, end, is_positive, cost in zip(
+            edges, edges[1:], positive.tolist(), costs.tolist(), strict=False
+        )
+        if cost
+    ]
+    weights, bias = np.zeros(features.shape[1], np.float32), 0.0
+    shuffle = np.random.default_rng(0).permutation
+    active = rows
+    for _ in range(_MAX_PASSES):
+        worst, near = 0.0, []
+        for number in shuffle(len(active)).tolist():
+            row = active[number]
+            own = weights.take(row.columns)
+            slope = row.sign * (float(own.dot(row.values)) + bias) - 1 + row.slack * row.pull
+            if slope < 0.3 or row.pull:
+                near.append(row)
+                if abs(slope) > _TOLERANCE / 2 and (slope < 0 or row.pull):
+                    step = row.move(slope)
+                    own += step * row.values
+                    weights[row.columns] = own
+                    bias += step * _BIAS_FEATURE**2
+                    worst = max(worst, abs(slope))
+        if worst < _TOLERANCE and active is rows:
+            break
+        # Rows far beyond the margin sit out until the others have settled.
+        active = rows if worst < _TOLERANCE else near
+    return weights * scale, bias
+
+
+class _Row:
+    __slots__ = ("columns", "curvature", "pull", "sign", "slack", "values")
+
+    def __init__(self, columns: np.ndarray, values: np.ndarray, sign: int, slack: float) -> None:
+        self.columns, self.values, self.sign, self.slack = columns, values, sign, slack
+        self.pull = 0.0  # its dual variable
+        self.curvature = 0.0
+
+    def move(self, slope: float) -> float:
+        """Takes a Newton step on `pull`, and returns how much of the row to add to the weights."""
+        if not self.curvature:
+            self.curvature = float(self.values.dot(self.values)) + _BIAS_FEATURE**2 + self.slack
+        step = max(-slope / self.curvature, -self.pull)
+        self.pull += step
+        return step * self.sign

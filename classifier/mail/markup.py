@@ -7,6 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 MAX_LINKS = 40
+MAX_TAGS = 3000  # characters
 _WINDOW = 128 * 1024
 
 _UNSHOWN = re.compile(r"<(?:!--|(?i:(style|script|title))\b)")
@@ -36,6 +37,7 @@ class Page(NamedTuple):
     hidden: str
     links: list[tuple[str, str]]  # target, and the text shown for it
     images: int
+    tags: str  # the first of them, as written
 
 
 def render(source: str, enough: int) -> Page:
@@ -46,7 +48,8 @@ def render(source: str, enough: int) -> Page:
         for link in islice(_LINK.finditer(shown), MAX_LINKS)
     ]
     images = len(_IMAGE.findall(shown, 0, _WINDOW))
-    return Page(_text(shown, enough), _text(hidden, enough), links, images)
+    tags = "".join(_TAG.findall(shown, 0, 4 * MAX_TAGS))[:MAX_TAGS]
+    return Page(_text(shown, enough), _text(hidden, enough), links, images, tags)
 
 
 def _without_unshown(source: str) -> Iterator[str]:
@@ -67,22 +70,19 @@ def _without_unshown(source: str) -> Iterator[str]:
 def _part_hidden(source: str) -> tuple[str, str]:
     """The markup that is shown, and that which inline styles hide."""
     shown, hidden = [], []
-    containers = dict(_CONTAINERS)
     at = search_from = 0
     while style := _HIDING.search(source, search_from):
         start = source.rfind("<", search_from, style.start())
         search_from = style.end()
         tag = _OPENING.match(source, start) if start >= 0 else None
-        if not tag or tag.end() < style.end() or (name := tag[1].lower()) not in containers:
+        if not tag or tag.end() < style.end() or (name := tag[1].lower()) not in _CONTAINERS:
             continue
         if style[1]:
             # Layouts set a tiny font on a wrapper and reset it inside: only direct text is lost.
             start, end = tag.end(), source.find("<", tag.end())
         else:
-            end = _element_end(source, tag.end(), containers[name])
-        if end < 0:
-            del containers[name]
-            continue
+            end = _element_end(source, tag.end(), _CONTAINERS[name])
+        end = len(source) if end < 0 else end
         shown.append(source[at:start])
         hidden.append(source[start:end])
         at = search_from = end

@@ -5,14 +5,14 @@ the way to the mailbox, give the same features, so every door gives the same sco
 """
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
-from classifier.mail import markup, mime
-from classifier.mail.decoding import header_text
+from classifier.mail import disguises, markup, mime
+from classifier.mail.decoding import header_text, to_text
 
 MAX_TEXT = 8000  # characters of visible text
-MAX_HEADER = 2000  # bytes of each header
-MAX_HEADERS = 100
+MAX_LINE = 500  # characters of Subject and of From
 MAX_LISTED_PARTS = 20
 
 # Written by filters, mail stores and clients, or changed between the doors.
@@ -22,6 +22,11 @@ _NOT_THE_SENDERS = re.compile(
     rb"|ms-exchange-organization|microsoft-antispam|forefront|foff|mailscanner|scanned)"
     rb"|(?:status|return-path|delivered-to|envelope-to|delivery-date|content-length|lines|bcc"
     rb"|resent-bcc)$"
+)
+# A title or a broken line has pushed the real headers down into the body.
+_LATE_HEAD = re.compile(
+    rb"\s{0,20}((?:[^\r\n]+\r?\n){0,5}?\s{0,20}?)"
+    rb"(?=(?i:return-path|received|delivered-to|from|date|to|mime-version|content-type):)"
 )
 
 
@@ -34,40 +39,78 @@ class Message(NamedTuple):
     links: list[tuple[str, str]]  # from HTML: the target, and the text shown for it
     parts: list[tuple[str, str]]  # media type and file name
     images: int
+    tags: str = ""  # the start of the HTML, less its text
+    disguises: tuple[str, ...] = ()
 
 
 def read(raw: bytes) -> Message:
-    top = mime.parse(raw)
+    top, title = mime.parse(raw), ""
+    if b"subject" not in top.headers and b"content-type" not in top.headers:
+        top, title = _with_late_head(top)
     headers = {
-        name: value[:MAX_HEADER]
-        for name, value in top.headers.items()
-        if not _NOT_THE_SENDERS.match(name)
+        name: value[: mime.MAX_HEADER] for name, value in top.headers.items() if _counts(name)
     }
-    subject = header_text(headers.get(b"subject", b""))
-    sender = header_text(headers.get(b"from", b""))
+    worn: list[str] = []
+    subject = _shown(header_text(headers.get(b"subject", b"")), worn)[:MAX_LINE]
+    sender = _shown(header_text(headers.get(b"from", b"")), worn)[:MAX_LINE]
     if top.media_type == b"text/plain":
-        return Message(headers, subject, sender, _bounded(top.text()), "", [], [], 0)
+        text = _shown(title + top.text(), worn)
+        return Message(headers, subject, sender, text, "", [], [], 0, "", tuple(worn))
     leaves = list(mime.leaves(top))
+    page = _page(leaves, worn)
+    parts = [(p.media_type.decode(), p.filename[-100:]) for p, _ in leaves[:MAX_LISTED_PARTS]]
+    text, hidden, links, images, tags = page
+    text = _bounded(title + text)
+    return Message(headers, subject, sender, text, hidden, links, parts, images, tags, tuple(worn))
+
+
+@lru_cache(maxsize=4096)
+def _counts(name: bytes) -> bool:
+    return len(name) < 100 and not _NOT_THE_SENDERS.match(name)
+
+
+def _with_late_head(top: mime.Part) -> tuple[mime.Part, str]:
+    if title := _LATE_HEAD.match(top.raw, top.start, top.start + 2000):
+        late = mime.parse(top.raw, title.end())
+        readable = late.media_type.startswith((b"text/", b"multipart/"))
+        if readable and (b"subject" in late.headers or b"content-type" in late.headers):
+            return late._replace(headers=top.headers | late.headers), to_text(title[1])
+    return top, ""
+
+
+def _page(leaves: list[tuple[mime.Part, int]], worn: list[str]) -> markup.Page:
+    """All the text parts as one. Of alternatives, mail clients show the HTML."""
     with_html = {choice for part, choice in leaves if choice and part.media_type == b"text/html"}
-    text = hidden = ""
+    text = hidden = tags = ""
     links: list[tuple[str, str]] = []
     images = 0
     for part, choice in leaves:
-        if len(text) >= MAX_TEXT:
-            break
         if part.media_type == b"text/html":
             page = markup.render(part.text(), MAX_TEXT)
-            text, hidden = _bounded(f"{text} {page.text}"), _bounded(f"{hidden} {page.hidden}")
+            text += " " + _shown(page.text, worn)
+            hidden = _bounded(f"{hidden} {_shown(page.hidden, [])}")
             links += page.links
             images += page.images
+            tags = tags or page.tags
         elif part.media_type.startswith(b"text/") and choice not in with_html:
-            text = _bounded(f"{text} {part.text()}")
-    parts = [(p.media_type.decode(), p.filename[-100:]) for p, _ in leaves[:MAX_LISTED_PARTS]]
-    return Message(headers, subject, sender, text, hidden, links[: markup.MAX_LINKS], parts, images)
+            text += " " + _shown(part.text(), worn)
+        if len(text := _bounded(text)) == MAX_TEXT:
+            break
+    return markup.Page(text, hidden, links[: markup.MAX_LINKS], images, tags)
+
+
+def _shown(text: str, worn: list[str]) -> str:
+    """Bounded and undisguised. Adds the disguises to `worn`."""
+    if text.isascii():
+        return _bounded(text)
+    text, split = disguises.without_invisible(text)
+    text, others = disguises.plain_letters(_bounded(text))
+    worn += ["split-words", *others] if split else others
+    return text
 
 
 def _bounded(text: str) -> str:
     """The first MAX_TEXT characters, with a run of white space counted as one."""
-    if len(text) <= MAX_TEXT:
+    if len(text) < MAX_TEXT:
         return text
     return " ".join(text.split(None, MAX_TEXT // 2)[: MAX_TEXT // 2])[:MAX_TEXT]

@@ -13,15 +13,15 @@ from urllib.parse import unquote_to_bytes
 from classifier.mail.decoding import from_base64, header_text, to_text
 
 MAX_HEAD = 256 * 1024
+MAX_HEADER = 8000  # a header's repeats are dropped past this many bytes
 MAX_DEPTH = 20
 MAX_PARTS = 1000
 
 Headers = dict[bytes, bytes]  # lower-case names; a repeated header has one value a line
 
-_FIELD_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From |[!-9;-~]+[ \t]*:)")
-_BLANK_LINE = re.compile(rb"\n\r?\n")
+_FIRST_LINE = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From .*\n)*(?=[!-9;-~]+[ \t]*:)")
+_END_OF_HEAD = re.compile(rb"\n(?![ \t]|[!-9;-~]++[ \t]*+:|>?From )(?:\r?\n)?")
 _FIELD = re.compile(rb"\n([!-9;-~]+)[ \t]*:[ \t]*(.*)")
-_FOLD = re.compile(rb"\n[ \t]")
 _MEDIA_TYPE = re.compile(rb'[\s"]*([\w.+-]+/[\w.+-]+)')
 _PARAMETER = re.compile(rb'[;\s]([\w-]+)(\*\d*\*?)?\s*=\s*(?:"([^"]*)"?|([^\s;]*))')
 _AFTER_BOUNDARY = re.compile(rb"(--)?[ \t\r]*(?:\n|\Z)")
@@ -83,26 +83,22 @@ def leaves(message: Part) -> Iterator[tuple[Part, int]]:
 
 
 def _head(raw: bytes, start: int, end: int) -> tuple[Headers, int]:
-    """The headers, and where the body starts."""
-    if not _FIELD_START.match(raw, start, min(end, start + 1000)):
+    """The headers, and where the body starts: as in Postfix, at the first line that is none."""
+    first = _FIRST_LINE.match(raw, start, min(end, start + 1000))
+    if first is None:
         return {}, start
-    limit = min(end, start + MAX_HEAD)
-    blank = _BLANK_LINE.search(raw, start, limit)
-    head_end, body = blank.span() if blank else (limit, limit)
-    head = b"\n" + raw[start:head_end].removeprefix(b"\xef\xbb\xbf").replace(b"\r", b"")
-    fields = _FIELD.findall(_FOLD.sub(b" ", head))
-    if not blank and fields:
-        # With no blank line, the text starts at the first line that is no header.
-        stray = _STRAY_LINE.search(raw, start, limit)
-        body = stray.start() + 1 if stray else limit
+    start, limit = first.end(), min(end, start + MAX_HEAD)
+    last = _END_OF_HEAD.search(raw, start, limit)
+    head_end, body = last.span() if last else (limit, limit)
+    head = b"\n" + raw[start:head_end].replace(b"\r", b"")
     headers: Headers = {}
-    for name, value in fields:
+    for name, value in _FIELD.findall(head.replace(b"\n\t", b" ").replace(b"\n ", b" ")):
         name = name.lower()
-        headers[name] = headers[name] + b"\n" + value if name in headers else value
-    return headers, body if fields else start
-
-
-_STRAY_LINE = re.compile(rb"\n(?![ \t]|[!-9;-~]+[ \t]*:)")
+        if name not in headers:
+            headers[name] = value
+        elif len(headers[name]) < MAX_HEADER:
+            headers[name] += b"\n" + value
+    return headers, body
 
 
 def _parameters(value: bytes) -> dict[bytes, bytes]:

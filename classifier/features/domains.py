@@ -1,0 +1,52 @@
+"""Who owns a host name, by the public suffix list, and the kinds of host that spam favours."""
+
+import os
+from functools import cache, lru_cache
+
+FREE_MAIL = frozenset(
+    "gmail googlemail yahoo ymail hotmail outlook live msn aol icloud me mail gmx web yandex "
+    "proton protonmail zoho zohomail qq 163 126 sina naver daum rediffmail libero".split()
+)
+SHORTENERS = frozenset(
+    "bit.ly t.co tinyurl.com goo.gl ow.ly is.gd cutt.ly rebrand.ly rb.gy t.ly shorturl.at "
+    "tiny.cc s.id v.gd qrco.de clck.ru".split()
+)
+# Where anyone can put up a page or a form, besides the services that the suffix list names.
+OPEN_HOSTS = (
+    "storage.googleapis.com",
+    "storage.cloud.google.com",
+    "docs.google.com",
+    "drive.google.com",
+    "sites.google.com",
+    "script.google.com",
+    "forms.gle",
+    "forms.office.com",
+    "amazonaws.com",
+    "core.windows.net",
+    "digitaloceanspaces.com",
+    "backblazeb2.com",
+    "ipfs.io",
+    "weebly.com",
+    "telegra.ph",
+)
+
+
+@cache
+def _suffixes() -> tuple[frozenset[str], frozenset[str]]:
+    """Those of registries, and those of hosting services."""
+    with open(os.path.join(os.path.dirname(__file__), "public_suffixes.txt")) as file:
+        registries, services = file.read().split("\n", 3)[3].split("\n\n")
+    return frozenset(registries.split()), frozenset(services.split())
+
+
+@lru_cache(maxsize=8192)
+def owner(host: str) -> tuple[str, bool]:
+    """The registered domain of a lower-case host, and whether a hosting service gave it out."""
+    labels = host.split(".")
+    if len(labels) > 2:
+        registries, services = _suffixes()
+        for size in range(min(3, len(labels) - 1), 1, -1):
+            for rule in ".".join(labels[-size:]), ".".join(["*", *labels[1 - size :]]):
+                if rule in registries or rule in services:
+                    return ".".join(labels[-size - 1 :]), rule in services
+    return ".".join(labels[-2:]), False
