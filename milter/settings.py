@@ -1,6 +1,7 @@
 """Every setting, with its default, and where the file and the state are found.
 
-Flags win over the file. A bad file raises SettingsError, which names the key at fault.
+Flags win over the file. A bad file or value raises SettingsError, which names the key at fault.
+The pipe filter imports this once per message, so the heavier imports wait until they are needed.
 """
 
 import os
@@ -8,15 +9,24 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal
 
-from classifier.errors import SettingsError
 from classifier.verdict import DEFAULT_THRESHOLD
+
+DOORS = ("smtp", "lmtp", "milter", "spamd", "metrics")  # the settings that hold an address
+SYSTEM_STATE = "/var/lib/hamwise"
+
+Address = str | tuple[str, int]  # a socket's path, or a host and a port
 
 
 def _state_folder() -> str:
     # systemd separates several state folders with colons.
     chosen = os.environ.get("HAMWISE_STATE") or os.environ.get("STATE_DIRECTORY", "").split(":")[0]
-    base = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
-    return chosen or os.path.join(base, "hamwise")
+    if chosen:
+        return chosen
+    base = os.environ.get("XDG_STATE_HOME")
+    # Root and the service's own account must teach the model that the service scores with.
+    if not base and os.access(SYSTEM_STATE, os.W_OK):
+        return SYSTEM_STATE
+    return os.path.join(base or os.path.expanduser("~/.local/state"), "hamwise")
 
 
 @dataclass(frozen=True)
@@ -88,19 +98,21 @@ def find(chosen: str | None = None) -> Path | None:
 
 def load(chosen: str | None = None, **flags: Any) -> Settings:
     """The settings from the file, overridden by those flags that are not None."""
+    given = {name: value for name, value in flags.items() if value is not None}
     path = find(chosen)
-    flags = {name: value for name, value in flags.items() if value is not None}
-    if path is None:
-        return Settings(**flags)
-    # Imported here because the pipe filter starts once per message, often with no file.
-    import tomllib
+    if path is None and not given:
+        return Settings()
+    from milter.settings_file import checked, read
 
-    import msgspec
+    return Settings(**(read(path) if path else {}) | checked(given, Path()))
 
-    try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        if unknown := sorted(table.keys() - NAMES):
-            raise SettingsError(f"{path}: unknown setting {unknown[0]!r}; see docs/settings.md")
-        return msgspec.convert(table | flags, Settings)
-    except (OSError, ValueError) as error:
-        raise SettingsError(f"{path}: {error}") from error
+
+def parse_address(text: str) -> Address:
+    """`host:port`, `[v6]:port` or a path. A bare port or `:port` is on loopback."""
+    if "/" in text and ":/" not in text:  # Postfix's own unix:/path is not a path
+        return text
+    host, _, port = text.rpartition(":")
+    bare_v6 = ":" in host and not host.startswith("[")
+    if bare_v6 or not port.isdecimal() or int(port) > 65535:
+        raise ValueError("must be PORT, HOST:PORT, [IPV6]:PORT or a socket's path with a /")
+    return host.strip("[]") or "127.0.0.1", int(port)

@@ -1,0 +1,63 @@
+"""Daily counts of verdicts and corrections, kept in the state folder for `hamwise status`.
+
+Counting is never worth a failed delivery or lesson, so writing does not raise. The file holds
+numbers only and grows by a few rows a day.
+"""
+
+import re
+import sqlite3
+import time
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from contextlib import closing
+from pathlib import Path
+
+from classifier.errors import StoreError
+from milter import tagging
+
+_FILE = "activity-1.sqlite"  # the number is the format's version
+_SCHEMA = """CREATE TABLE IF NOT EXISTS counts (
+    day INTEGER, event TEXT, count INTEGER, PRIMARY KEY (day, event)) WITHOUT ROWID"""
+_ADD = (
+    "INSERT INTO counts VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count"
+)
+_GIVEN = re.compile(rb"(?im)^X-Hamwise:\s*(ham|unsure|spam);")
+
+
+def add(state: str, counts: Mapping[str, int]) -> bool:
+    """Add to today's counts. False if they could not be written."""
+    rows = [(_today(), event, count) for event, count in counts.items() if count]
+    if not rows:
+        return True
+    try:
+        with closing(sqlite3.connect(Path(state, _FILE))) as database, database:
+            database.execute(_SCHEMA)
+            database.executemany(_ADD, rows)
+    except (sqlite3.Error, OSError):
+        return False
+    return True
+
+
+def count_corrections(state: str, label: str, raws: Iterable[bytes]) -> None:
+    """Count the messages that we had flagged and are now ham, or had not and are now spam."""
+    marks = (_GIVEN.search(raw[slice(*tagging.head_span(raw))]) for raw in raws)
+    wrong = sum((mark[1].lower() == b"spam") != (label == "spam") for mark in marks if mark)
+    add(state, {f"corrected to {label}": wrong})
+
+
+def recent(state: str, days: int | None = None) -> Counter[str]:
+    """The counts of the last `days` days in UTC, today included, or else of all time."""
+    path = Path(state, _FILE)
+    query = "SELECT event, sum(count) FROM counts WHERE day > ? GROUP BY event"
+    try:
+        if not path.exists():
+            return Counter()
+        with closing(sqlite3.connect(path)) as database:
+            database.execute(_SCHEMA)
+            return Counter(dict(database.execute(query, [_today() - days if days else 0])))
+    except (sqlite3.Error, OSError) as error:
+        raise StoreError(f"cannot read {path}: {error}; it may be deleted") from error
+
+
+def _today() -> int:
+    return int(time.time() // (24 * 60 * 60))

@@ -1,0 +1,130 @@
+"""The keeper: the one process that watches Maildirs, keeps up with lessons and saves counts.
+
+Its chores run on threads, so that a long refit does not look like a hang. A chore that fails
+is logged once and tried again.
+"""
+
+import logging
+import select
+import signal
+import threading
+from collections.abc import Callable
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+from classifier.errors import HamwiseError
+from milter import activity
+from milter.service.board import Row
+from milter.service.child import BEAT_SECONDS, STOP_SIGNALS, Shared
+from milter.teaching import Teacher
+
+if TYPE_CHECKING:
+    from milter.watcher.watcher import Watcher
+
+log = logging.getLogger(__name__)
+
+_KEEP_UP_SECONDS = 0.2
+_REVIEW_SECONDS = 2.0
+_LAST_SECONDS = 2.0
+
+
+def run(shared: Shared, row: Row) -> None:
+    """Work until told to stop. Raises HamwiseError if the store or a Maildir cannot be opened."""
+    shared.observe(row)
+    with closing(Teacher(shared.screener.settings, shared.screener.scorer)) as teacher:
+        _Keeper(shared, row, teacher).run()
+
+
+class _Keeper:
+    def __init__(self, shared: Shared, row: Row, teacher: Teacher) -> None:
+        self._shared = shared
+        self._row = row
+        self._teacher = teacher
+        self._watcher: Watcher | None = None
+        self._stopping = threading.Event()
+        self._saved = shared.board.results()  # a keeper that died has saved what came before
+
+    def run(self) -> None:
+        self._watch()
+        chores = [
+            self._repeat("keeping up with lessons", self._keep_up, _KEEP_UP_SECONDS),
+            self._repeat("counting", self._review, _REVIEW_SECONDS),
+        ]
+        while not select.select([self._shared.lifeline], [], [], 0)[0]:
+            if self._shared.follow_model():
+                self._update_teacher()
+            self._row["watcher_dead"] = self._watcher is not None and not self._watcher.healthy()
+            self._row.beat()
+            received = signal.sigtimedwait({signal.SIGHUP, *STOP_SIGNALS}, BEAT_SECONDS)
+            if received and received.si_signo in STOP_SIGNALS:
+                break
+            if received:
+                self._reload()
+        self._stopping.set()
+        if self._watcher:
+            self._watcher.stop()
+        for chore in chores:
+            chore.join(_LAST_SECONDS)  # a refit that is cut short is done again at the next start
+        self._save_counts()
+
+    def _watch(self) -> None:
+        if self._watcher:
+            self._watcher.reload()
+        elif self._shared.screener.settings.maildir:
+            from milter.watcher.watcher import Watcher
+
+            watcher = Watcher(self._shared.screener, self._teacher)
+            watcher.start()
+            self._watcher = watcher
+
+    def _reload(self) -> None:
+        if self._shared.follow_reload():
+            self._update_teacher()
+            try:
+                self._watch()
+            except HamwiseError as error:
+                log.error("cannot watch the new Maildirs: %s", error)
+            log.info("keeper reloaded")
+
+    def _update_teacher(self) -> None:
+        self._teacher.reload(self._shared.screener.settings, self._shared.screener.scorer)
+
+    def _keep_up(self) -> None:
+        try:
+            self._teacher.keep_up()
+        except Exception:
+            self._row["store_failing"] = True
+            raise
+        self._row["store_failing"] = False
+
+    def _save_counts(self) -> None:
+        state, results = self._shared.screener.settings.state, self._shared.board.results()
+        if activity.add(state, results - self._saved):
+            self._saved = results
+
+    def _review(self) -> None:
+        self._save_counts()
+        counts = activity.recent(self._shared.screener.settings.state)
+        for label in ("ham", "spam"):
+            self._row["corrections", label] = counts[f"corrected to {label}"]
+
+    def _repeat(self, name: str, chore: Callable[[], None], seconds: float) -> threading.Thread:
+        def repeat() -> None:
+            failure = ""
+            while True:
+                try:
+                    chore()
+                    if failure:
+                        log.info("%s works again", name)
+                    failure = ""
+                except Exception as error:
+                    if failure != repr(error):
+                        expected = isinstance(error, HamwiseError | OSError)
+                        log.error("%s failed: %s", name, error, exc_info=not expected)
+                    failure = repr(error)
+                if self._stopping.wait(seconds):
+                    return
+
+        thread = threading.Thread(target=repeat, name=name, daemon=True)
+        thread.start()
+        return thread

@@ -1,0 +1,206 @@
+"""The first process: it opens the sockets, loads the model, forks the others and tends them.
+
+It has no threads and no store handles, so that forking stays safe. A fault at start raises
+HamwiseError; after that, a child that dies or hangs is replaced.
+"""
+
+import gc
+import logging
+import os
+import resource
+import signal
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NoReturn
+
+from classifier.errors import HamwiseError, SettingsError
+from classifier.text import printable
+from milter.screening import Screener
+from milter.service import keeper, logs, notices, worker
+from milter.service.board import KEEPER, Board, Row
+from milter.service.child import STOP_SIGNALS, Shared, model_stamp
+from milter.service.listeners import describe, listening
+from milter.settings import Settings
+
+log = logging.getLogger(__name__)
+
+SIGNALS = frozenset({signal.SIGHUP, signal.SIGCHLD, *STOP_SIGNALS})
+HUNG_SECONDS = 60.0
+_RESTART_SECONDS = 1.0  # between two starts of one child, so that a crash loop cannot spin
+_EXIT_SECONDS = 5.0  # for closing stores, beyond shutdown_timeout
+
+
+@dataclass
+class _Child:
+    name: str
+    main: Callable[[Shared, Row], None]
+    row: Row
+    pid: int = 0  # 0 while there is none
+    started: float = 0.0
+    exit_code: int = 0
+
+
+def serve(load_settings: Callable[[], Settings]) -> int:
+    """Run until stopped. SIGNALS must be blocked already, in every thread."""
+    settings = load_settings()
+    logs.start(settings)
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    with listening(settings) as listeners:
+        if not listeners.keys() - {"metrics"} and not settings.maildir:
+            raise SettingsError("nothing to serve; set smtp, lmtp, milter, spamd or maildir")
+        stamp = model_stamp(settings)
+        screener = Screener(settings)
+        worker.openers(listeners)
+        board = Board(settings.workers if listeners else 0)
+        lifeline, held_end = os.pipe()
+        shared = Shared(load_settings, screener, listeners, board, lifeline, stamp)
+        return _Supervisor(shared, held_end).run()
+
+
+class _Supervisor:
+    def __init__(self, shared: Shared, held_end: int) -> None:
+        self._shared = shared
+        self._held_end = held_end
+        self._keeper = _Child("keeper", keeper.run, shared.board.rows[KEEPER])
+        self._workers = [_Child("worker", worker.run, row) for row in shared.board.rows[1:]]
+        self._children = [self._keeper, *self._workers]
+        self._tick = min(notices.watchdog_interval() or 1.0, 0.5)
+
+    def run(self) -> int:
+        try:
+            # One at a time, so that a fault which they all share is reported once.
+            for child in self._children:
+                self._start(child)
+                while not child.row["beat"]:
+                    if signal.sigtimedwait(STOP_SIGNALS, 0.005):
+                        return os.EX_OK
+                    if self._reap():
+                        return child.exit_code if child.exit_code > 0 else os.EX_SOFTWARE
+            self._announce()
+            self._tend()
+            return os.EX_OK
+        finally:
+            self._stop()
+
+    def _announce(self) -> None:
+        listeners, settings = self._shared.listeners, self._shared.screener.settings
+        doors = [f"{door} on {describe(one)}" for door in listeners for one in listeners[door]]
+        status = printable(", ".join(doors + [f"watching {path}" for path in settings.maildir]))
+        log.info("ready: %s", status)
+        notices.notify("READY=1", f"STATUS={status}")
+
+    def _tend(self) -> None:
+        while True:
+            self._pulse()
+            received = signal.sigtimedwait(SIGNALS, self._tick)
+            if received and received.si_signo in STOP_SIGNALS:
+                return
+            if received and received.si_signo == signal.SIGHUP:
+                self._reload()
+            self._follow_model()
+            for child in self._reap():
+                log.error("%s ended with status %d; replacing it", child.name, child.exit_code)
+                child.row["restarts"] += 1
+            for child in self._children:
+                age = time.monotonic() - child.started
+                if child.pid and min(age, child.row.silence()) > HUNG_SECONDS:
+                    log.error("%s %d has hung; killing it", child.name, child.pid)
+                    os.kill(child.pid, signal.SIGKILL)
+                elif not child.pid and age > _RESTART_SECONDS:
+                    try:
+                        self._start(child)
+                    except OSError as error:
+                        log.error("cannot start a %s: %s", child.name, error.strerror)
+
+    def _follow_model(self) -> None:
+        """Each child does the same for itself; this copy is for those yet to be forked."""
+        known = self._shared.model_fault
+        if self._shared.follow_model():
+            log.info("the model file has changed; using the new one")
+        elif self._shared.model_fault != known:
+            log.error("kept the old model: %s", printable(self._shared.model_fault))
+
+    def _pulse(self) -> None:
+        if notices.watchdog_interval():
+            notices.notify("WATCHDOG=1")
+
+    def _reload(self) -> None:
+        notices.notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
+        try:
+            unchanged = self._shared.reload()
+        except HamwiseError as error:
+            log.error("kept the old settings and model: %s", printable(str(error)))
+        else:
+            if unchanged:
+                log.warning("a change to %s needs a restart", ", ".join(unchanged))
+            _send(self._children, signal.SIGHUP)
+            log.info("reloaded the settings and the model")
+        notices.notify("READY=1")
+
+    def _stop(self) -> None:
+        notices.notify("STOPPING=1")
+        # A listener stays open, and takes clients that nobody will answer, while anyone holds it.
+        _close_listeners(self._shared)
+        deadline = time.monotonic() + self._shared.screener.settings.shutdown_timeout
+        # The keeper goes last: it saves the counts of the mail that the workers finish.
+        for group in (self._workers, [self._keeper]):
+            _send(group, signal.SIGTERM)
+            deadline += _EXIT_SECONDS
+            while any(child.pid for child in group):
+                if time.monotonic() > deadline:
+                    _send(group, signal.SIGKILL)
+                signal.sigtimedwait({signal.SIGCHLD}, self._tick)
+                self._pulse()
+                self._reap()
+
+    def _reap(self) -> list[_Child]:
+        ended = []
+        for child in self._children:
+            pid, status = os.waitpid(child.pid, os.WNOHANG) if child.pid else (0, 0)
+            if pid:
+                child.pid, child.exit_code = 0, os.waitstatus_to_exitcode(status)
+                child.row["beat"] = 0
+                ended.append(child)
+        return ended
+
+    def _start(self, child: _Child) -> None:
+        child.started = time.monotonic()
+        # A collection in the child would write to, and so copy, every page that it inherited.
+        gc.freeze()
+        child.pid = os.fork()
+        if not child.pid:
+            self._become(child)
+        log.info("started %s %d", child.name, child.pid)
+
+    def _become(self, child: _Child) -> NoReturn:
+        code = os.EX_SOFTWARE
+        try:
+            os.close(self._held_end)
+            if child is self._keeper:
+                _close_listeners(self._shared)
+            child.main(self._shared, child.row)
+            code = os.EX_OK
+        except HamwiseError as error:
+            code = error.exit_code
+            print("hamwise:", printable(str(error)), file=sys.stderr, flush=True)
+        except BaseException:
+            log.exception("the %s failed", child.name)
+        finally:
+            os._exit(code)  # the supervisor's clean-up, such as unlinking sockets, is not ours
+
+
+def _send(children: list[_Child], number: signal.Signals) -> None:
+    for child in children:
+        if child.pid:
+            with suppress(ProcessLookupError):
+                os.kill(child.pid, number)
+
+
+def _close_listeners(shared: Shared) -> None:
+    for listeners in shared.listeners.values():
+        for listener in listeners:
+            listener.close()
