@@ -12,8 +12,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from classifier import model
 from classifier.lessons.users import Users
+
+from classifier import model
 from classifier.scorer import Scorer
 from classifier.verdict import Verdict
 from milter import seal, tagging
@@ -96,7 +97,7 @@ class Screener:
         return self._report(await asyncio.to_thread(self._screen, raw, recipients, door, id))
 
     @staticmethod
-    def is_quick(raw: bytes) -> bool:
+    def is_quick(raw: bytes | bytearray) -> bool:
         """Whether `screen` may be called on the event loop."""
         return len(raw) <= _LARGE
 

@@ -9,8 +9,9 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from classifier import files
 from classifier.lessons.identity import identity
+
+from classifier import files
 
 KEY_FILE = "seal.key"
 _KEY_BYTES = 32

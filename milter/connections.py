@@ -1,0 +1,121 @@
+"""What the milter and spamd doors share: admitting clients, timing them out, and closing down.
+
+A door turns away a client that is not allowed or is one too many, and drops one that stalls.
+Either way the client keeps its message, so no mail is lost here.
+"""
+
+import asyncio
+import logging
+import socket
+import time
+from collections.abc import Callable
+from typing import Self, cast
+
+from milter.access import allowed
+from milter.screening import Screener
+
+log = logging.getLogger(__name__)
+
+_SWEEP = 1.0  # seconds; one timer for the door is cheaper than one for each read
+
+
+class Connection(asyncio.Protocol):
+    """One client. A subclass reads its protocol, and keeps `deadline` and `in_flight` true."""
+
+    busy_reply = b""
+
+    def __init__(self, door: "Listening") -> None:
+        self.door = door
+        self.screener = door.screener
+        self.deadline = time.monotonic() + self.screener.settings.idle_timeout
+        self.working = False  # a thread is making the reply
+
+    @property
+    def in_flight(self) -> bool:
+        """Whether a shutdown should wait for this client."""
+        raise NotImplementedError
+
+    def replied(self, reply: bytes) -> None:
+        """Send what `work` made."""
+        raise NotImplementedError
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+        settings, peer = self.screener.settings, transport.get_extra_info("peername")
+        if not allowed(peer, settings):
+            log.warning("%s: refused %s, which is not in allowed_networks", self.door.name, peer)
+            self.transport.close()
+        elif len(self.door.connections) >= settings.max_connections:
+            log.warning("%s: refused a client, as max_connections is reached", self.door.name)
+            self.transport.write(self.busy_reply)
+            self.transport.close()
+        else:
+            self.door.connections.add(self)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.door.connections.discard(self)
+
+    def work(self, make_reply: Callable[[], bytes], *, quick: bool) -> None:
+        """Quick work is done at once. The rest goes to a thread, while this client waits."""
+        if quick:
+            self.replied(make_reply())
+            return
+        self.working = True
+        self.transport.pause_reading()
+        asyncio.get_running_loop().run_in_executor(None, make_reply).add_done_callback(self._worked)
+
+    def _worked(self, reply: asyncio.Future[bytes]) -> None:
+        self.working = False
+        if error := reply.exception():
+            log.error("%s: dropped a client after a fault", self.door.name, exc_info=error)
+            self.transport.abort()
+        elif not self.transport.is_closing():
+            self.transport.resume_reading()
+            self.replied(reply.result())
+
+
+class Listening:
+    """An open door."""
+
+    _server: asyncio.AbstractServer
+
+    def __init__(self, name: str, screener: Screener) -> None:
+        self.name = name
+        self.screener = screener
+        self.connections: set[Connection] = set()
+        self.closing = False
+
+    async def open(self, listener: socket.socket, connect: Callable[[Self], Connection]) -> Self:
+        loop = asyncio.get_running_loop()
+        # create_server takes a Unix socket too and, unlike create_unix_server, never unlinks the
+        # path, which other workers may share.
+        self._server = await loop.create_server(
+            lambda: connect(self), sock=listener, backlog=socket.SOMAXCONN
+        )
+        self._sweep()
+        return self
+
+    async def close(self) -> None:
+        """Stop accepting, drop idle clients and wait for the mail in flight."""
+        self.closing = True
+        self._server.close()
+        try:
+            while True:
+                await asyncio.sleep(0.05)  # first, so that what has already arrived is read
+                for connection in list(self.connections):
+                    if not connection.working and not connection.in_flight:
+                        connection.transport.close()
+                if not self.connections:
+                    return
+        finally:
+            self._timer.cancel()
+            for connection in list(self.connections):
+                connection.transport.abort()
+
+    def _sweep(self) -> None:
+        now = time.monotonic()
+        for connection in list(self.connections):
+            if connection.deadline < now and not connection.working:
+                log.warning("%s: dropped a client that stalled; see idle_timeout", self.name)
+                connection.transport.abort()
+        self._timer = asyncio.get_running_loop().call_later(_SWEEP, self._sweep)

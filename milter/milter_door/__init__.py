@@ -1,0 +1,1 @@
+"""The milter door: protocol 6, as Postfix and Sendmail speak it."""

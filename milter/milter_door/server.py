@@ -1,0 +1,84 @@
+"""The milter door's sockets: bytes go to a Session, and its replies go back.
+
+Whenever we drop a connection, the MTA still has the message and applies its own default action.
+"""
+
+import logging
+import socket
+import time
+from functools import partial
+
+from milter.connections import Connection, Listening
+from milter.milter_door.session import Mail, Session
+from milter.milter_door.wire import ProtocolError
+from milter.screening import Screener
+
+log = logging.getLogger(__name__)
+
+# The MTA says nothing for as long as its own client takes to send a message. libmilter waits
+# about as long.
+_SILENCE = 2 * 3600
+
+
+async def open_milter(listener: socket.socket, screener: Screener) -> Listening:
+    return await Listening("milter", screener).open(listener, _Milter)
+
+
+class _Milter(Connection):
+    def __init__(self, door: Listening) -> None:
+        super().__init__(door)
+        settings = self.screener.settings
+        self._session = Session(settings.max_message_bytes, settings.scan_authenticated)
+        self._advancing = False
+        self._waiting_for = (0, True)  # the command's number, and whether it has begun
+
+    @property
+    def in_flight(self) -> bool:
+        return self._session.in_message or self._session.in_frame
+
+    def data_received(self, data: bytes) -> None:
+        self._session.feed(data)
+        self._advance()
+
+    def replied(self, reply: bytes) -> None:
+        self.transport.write(reply)
+        if not self._advancing:
+            self._advance()
+
+    def pause_writing(self) -> None:
+        # An MTA reads each reply before it goes on. Whoever does not would fill our memory.
+        self.transport.pause_reading()
+
+    def resume_writing(self) -> None:
+        if not self.working:
+            self.transport.resume_reading()
+
+    def _advance(self) -> None:
+        session, settings = self._session, self.screener.settings
+        session.max_bytes = settings.max_message_bytes
+        session.scan_authenticated = settings.scan_authenticated
+        self._advancing = True
+        try:
+            while not self.working and (event := session.next_event()):
+                if isinstance(event, Mail):
+                    quick = self.screener.is_quick(event.content)
+                    self.work(partial(self._conclude, event), quick=quick)
+                else:
+                    self.transport.write(event)
+        except ProtocolError as error:
+            log.warning("milter: dropped a client: %s", error)
+            self.transport.close()
+        self._advancing = False
+        if session.ended:
+            self.transport.close()
+        elif self._waiting_for != (session.commands, session.in_frame):
+            # A command that has begun must end in time, however it trickles.
+            self._waiting_for = (session.commands, session.in_frame)
+            silence = 0 if session.in_frame else _SILENCE
+            self.deadline = time.monotonic() + max(silence, settings.idle_timeout)
+
+    def _conclude(self, mail: Mail) -> bytes:
+        raw = bytes(mail.content)
+        mail.content.clear()
+        outcome = self.screener.screen(raw, mail.recipients, door="milter", id=mail.queue_id)
+        return self._session.conclude(mail, outcome)

@@ -1,0 +1,1 @@
+"""The spamd door: SpamAssassin's protocol, for spamc, Exim and their like."""

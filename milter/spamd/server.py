@@ -1,0 +1,85 @@
+"""The spamd door's sockets: one request and one reply on each connection.
+
+The client keeps its message throughout, so a refusal or a dropped connection loses nothing.
+"""
+
+import logging
+import os
+import socket
+import time
+from functools import partial
+
+from milter.connections import Connection, Listening
+from milter.screening import Screener
+from milter.spamd import callers
+from milter.spamd.answers import answer
+from milter.spamd.request import Reader, Refusal, Request
+from milter.teaching import Teacher
+
+log = logging.getLogger(__name__)
+
+
+async def open_spamd(listener: socket.socket, screener: Screener, teacher: Teacher) -> Listening:
+    return await Listening("spamd", screener).open(listener, partial(_Spamd, teacher=teacher))
+
+
+class _Spamd(Connection):
+    """The whole request must arrive within idle_timeout, so a trickle cannot hold a place."""
+
+    busy_reply = Refusal(os.EX_TEMPFAIL, "Too many connections").reply
+
+    def __init__(self, door: Listening, teacher: Teacher) -> None:
+        super().__init__(door)
+        self._teacher = teacher
+        self._reader: Reader | None = Reader(self.screener.settings.max_message_bytes)
+        self._heard = False
+
+    @property
+    def in_flight(self) -> bool:
+        return self._heard
+
+    def data_received(self, data: bytes) -> None:
+        self._heard = True
+        if not self._reader:
+            return
+        try:
+            if request := self._reader.feed(data):
+                self._serve(request)
+        except Refusal as refusal:
+            # Closing on a client that is still sending would reset it before it read the cause.
+            self._reader = None
+            self.transport.write(_refused(refusal))
+            self.transport.write_eof()
+
+    def eof_received(self) -> bool:
+        if self._reader and self._heard:
+            try:
+                self._serve(self._reader.end())
+            except Refusal as refusal:
+                self.replied(_refused(refusal))
+        return self.working  # spamc half-closes, and then waits for the reply
+
+    def replied(self, reply: bytes) -> None:
+        self.deadline = time.monotonic() + self.screener.settings.idle_timeout
+        self.transport.write(reply)
+        self.transport.close()
+
+    def _serve(self, request: Request) -> None:
+        self._reader = None
+        uid = callers.account_of(self.transport.get_extra_info("socket"))
+        slow = request.verb == "TELL" or "compress" in request.headers
+        quick = not slow and self.screener.is_quick(request.body)
+        self.work(partial(self._answer, request, uid), quick=quick)
+
+    def _answer(self, request: Request, uid: int | None) -> bytes:
+        caller = callers.identify(uid, request.headers.get("user", ""), self.screener)
+        try:
+            return answer(request, caller, self.screener, self._teacher)
+        except Refusal as refusal:
+            return _refused(refusal)
+
+
+def _refused(refusal: Refusal) -> bytes:
+    cause = f" ({refusal.__cause__})" if refusal.__cause__ else ""
+    log.warning("spamd: refused a request: %s%s", refusal, cause)
+    return refusal.reply
