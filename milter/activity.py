@@ -8,11 +8,12 @@ import re
 import sqlite3
 import time
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from classifier.errors import StoreError
+from classifier.lessons.private import make_file
 from milter import tagging
 
 _FILE = "activity-1.sqlite"  # the number is the format's version
@@ -30,8 +31,8 @@ def add(state: str, counts: Mapping[str, int]) -> bool:
     if not rows:
         return True
     try:
-        with closing(sqlite3.connect(Path(state, _FILE))) as database, database:
-            database.execute(_SCHEMA)
+        make_file(Path(state, _FILE))
+        with _opened(Path(state, _FILE)) as database:
             database.executemany(_ADD, rows)
     except (sqlite3.Error, OSError):
         return False
@@ -52,11 +53,19 @@ def recent(state: str, days: int | None = None) -> Counter[str]:
     try:
         if not path.exists():
             return Counter()
-        with closing(sqlite3.connect(path)) as database:
-            database.execute(_SCHEMA)
+        with _opened(path) as database:
             return Counter(dict(database.execute(query, [_today() - days if days else 0])))
     except (sqlite3.Error, OSError) as error:
         raise StoreError(f"cannot read {path}: {error}; it may be deleted") from error
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[sqlite3.Connection]:
+    if path.is_symlink():  # root must not be led to write elsewhere
+        raise OSError("it is a link")
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute(_SCHEMA)
+        yield database
 
 
 def _today() -> int:

@@ -23,6 +23,7 @@ _GAUGES = (
     "model_unreadable",
     "watcher_dead",
     "store_failing",
+    "redis_away",
     "store_bytes",
     "lessons_waiting",
     ("lessons", "ham"),

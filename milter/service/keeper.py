@@ -104,9 +104,15 @@ class _Keeper:
 
     def _review(self) -> None:
         self._save_counts()
+        row, store = self._row, self._teacher.store
+        lessons = store.counts().values()
+        row["lessons", "ham"] = sum(count.ham for count in lessons)
+        row["lessons", "spam"] = sum(count.spam for count in lessons)
+        row["store_bytes"], row["lessons_waiting"] = store.size(), store.waiting()
+        row["redis_away"] = bool(self._teacher.sync_problem)
         counts = activity.recent(self._shared.screener.settings.state)
         for label in ("ham", "spam"):
-            self._row["corrections", label] = counts[f"corrected to {label}"]
+            row["corrections", label] = counts[f"corrected to {label}"]
 
     def _repeat(self, name: str, chore: Callable[[], None], seconds: float) -> threading.Thread:
         def repeat() -> None:

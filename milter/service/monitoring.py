@@ -96,6 +96,7 @@ class _Monitor:
         cap = self._screener.settings.max_store_mb * 2**20
         for name, meaning, value in (
             ("lessons_waiting", "Lessons on disk that Redis lacks", total("lessons_waiting")),
+            ("redis_away", "1 while Redis cannot be reached", total("redis_away")),
             ("store_bytes", "Size of the lessons", total("store_bytes")),
             ("store_cap_bytes", "Size at which the oldest lessons are dropped", cap),
             ("healthy", "1 if /health answers ok", not faults(self._board)),

@@ -14,15 +14,18 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NoReturn
 
 from classifier.errors import HamwiseError, SettingsError
+from classifier.lessons.private import make_folder
 from classifier.text import printable
 from milter.screening import Screener
 from milter.service import keeper, logs, notices, worker
 from milter.service.board import KEEPER, Board, Row
 from milter.service.child import STOP_SIGNALS, Shared, model_stamp
 from milter.service.listeners import describe, listening
+from milter.service.presence import Presence, announce
 from milter.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -53,12 +56,31 @@ def serve(load_settings: Callable[[], Settings]) -> int:
         if not listeners.keys() - {"metrics"} and not settings.maildir:
             raise SettingsError("nothing to serve; set smtp, lmtp, milter, spamd or maildir")
         stamp = model_stamp(settings)
-        screener = Screener(settings)
+        _check_state(settings.state)
+        screener = _screener(settings)
         worker.openers(listeners)
         board = Board(settings.workers if listeners else 0)
         lifeline, held_end = os.pipe()
         shared = Shared(load_settings, screener, listeners, board, lifeline, stamp)
         return _Supervisor(shared, held_end).run()
+
+
+def _screener(settings: Settings) -> Screener:
+    try:
+        return Screener(settings)
+    except HamwiseError as error:
+        topics = settings.topic_model and settings.topic_model in str(error)
+        raise SettingsError(f"{'topic_model' if topics else 'model'}: {error}") from error
+
+
+def _check_state(state: str) -> None:
+    remedy = "choose a folder that this account may write to"
+    try:
+        make_folder(Path(state))
+    except OSError as error:
+        raise SettingsError(f"state: cannot make {state}: {error.strerror}; {remedy}") from error
+    if not (Path(state).is_dir() and os.access(state, os.R_OK | os.W_OK | os.X_OK)):
+        raise SettingsError(f"state: cannot write in {state}; {remedy}")
 
 
 class _Supervisor:
@@ -68,6 +90,7 @@ class _Supervisor:
         self._keeper = _Child("keeper", keeper.run, shared.board.rows[KEEPER])
         self._workers = [_Child("worker", worker.run, row) for row in shared.board.rows[1:]]
         self._children = [self._keeper, *self._workers]
+        self._lock: int | None = None
         self._tick = min(notices.watchdog_interval() or 1.0, 0.5)
 
     def run(self) -> int:
@@ -80,18 +103,21 @@ class _Supervisor:
                         return os.EX_OK
                     if self._reap():
                         return child.exit_code if child.exit_code > 0 else os.EX_SOFTWARE
-            self._announce()
+            log.info("ready: %s", self._announce())
             self._tend()
             return os.EX_OK
         finally:
             self._stop()
 
-    def _announce(self) -> None:
-        listeners, settings = self._shared.listeners, self._shared.screener.settings
-        doors = [f"{door} on {describe(one)}" for door in listeners for one in listeners[door]]
-        status = printable(", ".join(doors + [f"watching {path}" for path in settings.maildir]))
-        log.info("ready: %s", status)
-        notices.notify("READY=1", f"STATUS={status}")
+    def _announce(self) -> str:
+        settings = self._shared.screener.settings
+        doors = {door: list(map(describe, each)) for door, each in self._shared.listeners.items()}
+        note = Presence(os.getpid(), doors, settings.relay, list(settings.maildir), settings.model)
+        earlier, self._lock = self._lock, announce(settings.state, note)
+        if earlier is not None:
+            os.close(earlier)
+        notices.notify("READY=1", f"STATUS={printable(str(note))}")
+        return printable(str(note))
 
     def _tend(self) -> None:
         while True:
@@ -139,7 +165,7 @@ class _Supervisor:
                 log.warning("a change to %s needs a restart", ", ".join(unchanged))
             _send(self._children, signal.SIGHUP)
             log.info("reloaded the settings and the model")
-        notices.notify("READY=1")
+        self._announce()
 
     def _stop(self) -> None:
         notices.notify("STOPPING=1")
