@@ -1,4 +1,4 @@
-"""What the milter and spamd doors share: admitting clients, timing them out, and closing down.
+"""What the network doors share: admitting clients, timing them out, and closing down.
 
 A door turns away a client that is not allowed or is one too many, and drops one that stalls.
 Either way the client keeps its message, so no mail is lost here.
@@ -22,7 +22,11 @@ _SWEEP = 1.0  # seconds; one timer for the door is cheaper than one for each rea
 class Connection(asyncio.Protocol):
     """One client. A subclass reads its protocol, and keeps `deadline` and `in_flight` true."""
 
+    # Last words, for a protocol that has them.
+    denied_reply = b""
     busy_reply = b""
+    timeout_reply = b""
+    closing_reply = b""
 
     def __init__(self, door: "Listening") -> None:
         self.door = door
@@ -44,16 +48,20 @@ class Connection(asyncio.Protocol):
         settings, peer = self.screener.settings, transport.get_extra_info("peername")
         if not allowed(peer, settings):
             log.warning("%s: refused %s, which is not in allowed_networks", self.door.name, peer)
-            self.transport.close()
+            self.hang_up(self.denied_reply)
         elif len(self.door.connections) >= settings.max_connections:
             log.warning("%s: refused a client, as max_connections is reached", self.door.name)
-            self.transport.write(self.busy_reply)
-            self.transport.close()
+            self.hang_up(self.busy_reply)
         else:
             self.door.connections.add(self)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.door.connections.discard(self)
+
+    def hang_up(self, reply: bytes) -> None:
+        if not self.transport.is_closing():
+            self.transport.write(reply)
+            self.transport.close()
 
     def work(self, make_reply: Callable[[], bytes], *, quick: bool) -> None:
         """Quick work is done at once. The rest goes to a thread, while this client waits."""
@@ -104,7 +112,7 @@ class Listening:
                 await asyncio.sleep(0.05)  # first, so that what has already arrived is read
                 for connection in list(self.connections):
                     if not connection.working and not connection.in_flight:
-                        connection.transport.close()
+                        connection.hang_up(connection.closing_reply)
                 if not self.connections:
                     return
         finally:
@@ -117,5 +125,6 @@ class Listening:
         for connection in list(self.connections):
             if connection.deadline < now and not connection.working:
                 log.warning("%s: dropped a client that stalled; see idle_timeout", self.name)
+                connection.hang_up(connection.timeout_reply)
                 connection.transport.abort()
         self._timer = asyncio.get_running_loop().call_later(_SWEEP, self._sweep)

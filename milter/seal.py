@@ -11,7 +11,7 @@ from pathlib import Path
 
 from classifier.lessons.identity import identity
 
-from classifier import files
+from classifier.lessons import private
 
 KEY_FILE = "seal.key"
 _KEY_BYTES = 32
@@ -34,13 +34,11 @@ def seal(key: bytes, raw: bytes, verdict: str) -> str:
 
 
 def _create(path: Path) -> None:
-    path.parent.mkdir(0o700, parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
-    files.replace(draft, [os.urandom(_KEY_BYTES)], 0o600)
+    private.make_file(draft)
     try:
-        if os.geteuid() == 0:  # root must not lock the daemon's account out of its own key
-            owner = path.parent.stat()
-            os.chown(draft, owner.st_uid, owner.st_gid, follow_symlinks=False)
+        with open(os.open(draft, os.O_WRONLY | os.O_NOFOLLOW | os.O_SYNC), "wb") as file:
+            file.write(os.urandom(_KEY_BYTES))
         with suppress(FileExistsError):  # of processes that start together, the first wins
             os.link(draft, path, follow_symlinks=False)
     finally:

@@ -6,6 +6,7 @@ on marked as unscored or, with on_error = "defer" in the settings, refused with 
 import argparse
 import os
 import sys
+from contextlib import suppress
 
 from classifier.text import printable
 from hamwise import options
@@ -21,14 +22,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     raw = sys.stdin.buffer.read()
-    settings = Settings()  # if the file is bad, the default for on_error keeps the mail moving
+    # If the settings file is bad, the default for on_error keeps the mail moving.
+    settings = Settings(state=args.state) if args.state else Settings()
     try:
         settings = options.settings_from(args)
         screener = screening.Screener(settings)
-        screener.observers.append(lambda screened: _complain(screened.error))
+        screener.observers.append(lambda screened: _report(screened.error, settings))
         outcome = screener.screen(raw, [args.user] if args.user else [], door="filter")
     except Exception as error:
-        _complain(error)
+        _report(error, settings)
         outcome = screening.unscored(settings)
     if outcome.action == "defer":
         return os.EX_TEMPFAIL
@@ -36,6 +38,15 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _complain(error: Exception | None) -> None:
-    if error:
-        print("hamwise: not scored:", printable(str(error) or repr(error)), file=sys.stderr)
+def _report(error: Exception | None, settings: Settings) -> None:
+    """Count and log a message that has no score."""
+    if error is None:
+        return
+    from milter import activity
+
+    activity.add(settings.state, {"unscored": 1})
+    # Unbuffered, so that a closed or full log cannot fail the exit and hold up the mail.
+    if sys.stderr:
+        with suppress(OSError):
+            line = f"hamwise: not scored: {printable(str(error) or repr(error))}\n"
+            os.write(sys.stderr.fileno(), line.encode())

@@ -26,6 +26,7 @@ async def open_spamd(listener: socket.socket, screener: Screener, teacher: Teach
 class _Spamd(Connection):
     """The whole request must arrive within idle_timeout, so a trickle cannot hold a place."""
 
+    denied_reply = Refusal(os.EX_NOPERM, "Not in allowed_networks").reply
     busy_reply = Refusal(os.EX_TEMPFAIL, "Too many connections").reply
 
     def __init__(self, door: Listening, teacher: Teacher) -> None:
@@ -61,8 +62,7 @@ class _Spamd(Connection):
 
     def replied(self, reply: bytes) -> None:
         self.deadline = time.monotonic() + self.screener.settings.idle_timeout
-        self.transport.write(reply)
-        self.transport.close()
+        self.hang_up(reply)
 
     def _serve(self, request: Request) -> None:
         self._reader = None
