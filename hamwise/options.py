@@ -3,6 +3,9 @@
 import argparse
 import os
 
+from classifier.lessons.users import SITE, Users
+from classifier.model import Model
+from classifier.scorer import Scorer
 from milter import settings
 from milter.settings import Settings
 
@@ -46,3 +49,18 @@ def settings_from(args: argparse.Namespace) -> Settings:
     """The settings file, overridden by each given flag that has a setting's name."""
     flags = {name: value for name, value in vars(args).items() if name in settings.NAMES}
     return settings.load(args.config, **flags)
+
+
+def scorer_from(settings: Settings, model: Model) -> Scorer:
+    return Scorer(
+        model,
+        settings.state,
+        threshold=settings.threshold,
+        authserv_id=settings.authserv_id,
+        cache_mb=settings.layer_cache_mb,
+    )
+
+
+def user_from(args: argparse.Namespace, settings: Settings) -> str:
+    users = Users(settings.aliases, settings.recipient_delimiter, settings.local_domains)
+    return users.name(args.user) if args.user else SITE

@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 
 FREE_MAIL = frozenset(
     "gmail googlemail yahoo ymail hotmail outlook live msn aol icloud me mail gmx web yandex "
-    "proton protonmail zoho zohomail qq 163 126 sina naver daum rediffmail libero".split()
+    "aim foxmail yeah proton protonmail zoho zohomail qq 163 126 sina naver daum rediffmail libero".split()
 )
 SHORTENERS = frozenset(
     "bit.ly t.co tinyurl.com goo.gl ow.ly is.gd cutt.ly rebrand.ly rb.gy t.ly shorturl.at "
@@ -28,6 +28,15 @@ OPEN_HOSTS = (
     "ipfs.io",
     "weebly.com",
     "telegra.ph",
+)
+# Names that phishing borrows most. Their own mail comes from a domain that has the name in it.
+BRANDS = frozenset(
+    "adobe aeon airbnb alibaba amazon amex apple barclays binance bradesco chase citibank "
+    "coinbase correios correos costco dhl disney docusign dpd dropbox ebay facebook fedex geico "
+    "google gmail hsbc icloud ikea instagram irs itau kraken ledger lidl linkedin mastercard "
+    "mcafee metamask microsoft netflix norton onedrive paypal postnl rakuten ripple santander "
+    "sharepoint sparkasse spotify trezor ups usps volksbank walmart wellsfargo wetransfer "
+    "whatsapp".split()
 )
 
 

@@ -6,7 +6,7 @@ A header that is missing gives no sign, since saved and rebuilt mail often lacks
 import re
 from functools import lru_cache
 
-from classifier.features.domains import FREE_MAIL, OPEN_HOSTS, SHORTENERS, owner
+from classifier.features.domains import BRANDS, FREE_MAIL, OPEN_HOSTS, SHORTENERS, owner
 from classifier.mail.message import Message
 
 _ADDRESS = re.compile(r"@(?<=[\w.+=-]@)((?:[\w-]+\.)+[a-z][\w-]+)")
@@ -15,8 +15,22 @@ _NAMED_DOMAIN = re.compile(r"\b((?:[a-z0-9-]{1,60}\.){1,5}(?:com|org|net|gov|edu
 _SIGNER = re.compile(r"\bd=([\w.-]+)")
 _UNSPEAKABLE = re.compile(r"[b-df-hj-np-tv-xz]{6}|[a-z]\d+[a-z]+\d|\d{4}")
 _WORD = re.compile(r"[a-z]{3,}")
-_ZONED_DATE = re.compile(rb"\d \w{3} \d{4} +\d\d?:\d\d")
-_OLD_ENDINGS = frozenset(("com", "org", "net", "edu", "gov", "mil", "int"))
+_ZONED_DATE = re.compile(rb"\d \w{3} (\d{4}) +\d\d?:\d\d")
+_SOBER_ENDINGS = frozenset("com org net edu gov mil int app dev email coop aero cat news".split())
+_CHEAP_COUNTRIES = frozenset("tk ml ga cf gq pw su cc ws".split())
+_GENERIC = frozenset("the and com mail email info support service account secure online".split())
+_CRAFT = {
+    "doctype": "<!DOCTYPE",
+    "viewport": "viewport",
+    "layout": "presentation",
+    "outlook": "mso-",
+    "alt": "alt=",
+    "font": "<font",
+    "form": "<form",
+    "center": "<center",
+}
+_MACHINE = re.compile(r"reply|news|notif|alert|order|receipt|billing|hello|team|mailer-daemon")
+_TRACKER = re.compile(r"(?:cli?c?k|links?|track|trk|url|e?mail|news|go|view|[a-z])\w{0,6}\.[^.]+\.")
 
 
 def signs(message: Message) -> list[str]:
@@ -59,13 +73,12 @@ def _kind_of_host(host: str) -> tuple[str, ...]:
         return ("hosted",)
     if name in FREE_MAIL:
         return ("free",)
-    kinds = [f"ending-{ending.rpartition('.')[2]}"]
-    if len(ending.rpartition(".")[2]) > 2 and ending not in _OLD_ENDINGS:
-        kinds.append("new-ending")
+    kinds = []
+    top = ending.rpartition(".")[2]
+    if top in _CHEAP_COUNTRIES or (len(top) > 2 and top not in _SOBER_ENDINGS):
+        kinds.append("cheap-ending")
     if _UNSPEAKABLE.search(name):
         kinds.append("random")
-    if host != domain and host != "www." + domain:
-        kinds.append("subdomain")
     return tuple(kinds)
 
 
@@ -81,13 +94,19 @@ def _sender(message: Message, found: list[str]) -> str:
     found += [f"from-{kind}" for kind in kinds]
     if _UNSPEAKABLE.search(local):
         found.append("from-random-name")
+    if _MACHINE.search(local):
+        found.append("from-machine")
     name = sender.rpartition("<")[0]
+    if "_" in name and "@" not in name:
+        found.append("name-underscores")
     if words := _WORD.findall(name):
-        squeezed = host.rpartition(".")[0].replace("-", "")
+        squeezed = home.partition(".")[0].replace("-", "")
         if "." in name and (named := _NAMED_DOMAIN.search(name)) and owner(named[1])[0] != home:
             found.append("name-other-domain")
-        elif any(word in squeezed for word in words):
-            found.append("name-in-domain")
+        elif any(word in squeezed for word in words if word not in _GENERIC):
+            found.append("name-in-domain" if host == home else "name-in-subdomain")
+        elif not BRANDS.isdisjoint(words):
+            found.append("name-borrowed-brand")
         elif any(word in local for word in words):
             found.append("name-in-address")
         else:
@@ -108,6 +127,8 @@ def _recipient(message: Message, home: str, found: list[str]) -> None:
             found.append("to-nobody")
         return
     address, subject, sender = f"{local}@{host}", message.subject.lower(), message.sender.lower()
+    if "example" in host and "example" in sender:
+        return  # both were blanked out
     if address in sender:
         found.append("to-self")
     elif host in sender.rpartition("<")[0]:
@@ -122,6 +143,7 @@ def _recipient(message: Message, home: str, found: list[str]) -> None:
 
 def _headers(message: Message, home: str, found: list[str]) -> None:
     headers = message.headers
+    date = _ZONED_DATE.search(headers.get(b"date", b""))
     listed = b"list-post" in headers  # a mailing list signs and offers the way out itself
     if home and not listed:
         if signatures := headers.get(b"dkim-signature"):
@@ -130,6 +152,8 @@ def _headers(message: Message, home: str, found: list[str]) -> None:
             found.append("signed-by-home" if home in domains else "signed-by-other")
             if len(domains) > 1:
                 found.append("signed-twice")
+        elif date and date[1] >= b"2018" and b"message-id" in headers and b"to" in headers:
+            found.append("unsigned")
         if b"list-unsubscribe" in headers:
             one_click = b"list-unsubscribe-post" in headers
             found.append("unsubscribe-one-click" if one_click else "unsubscribe")
@@ -137,8 +161,14 @@ def _headers(message: Message, home: str, found: list[str]) -> None:
         found.append("in-thread")
     elif message.subject[:3].lower() == "re:" and b"message-id" in headers:
         found.append("re-without-thread")
-    if b"date" in headers and not _ZONED_DATE.search(headers[b"date"]):
+    if b"date" in headers and not date:
         found.append("odd-date")
+    if b"feedback-id" in headers:
+        found.append("feedback-id")
+    if message.subject.isupper() and len(message.subject) > 9 and message.subject.isascii():
+        found.append("subject-shouts")
+    if b"base64" in headers.get(b"content-transfer-encoding", b"") and message.text.isascii():
+        found.append("needless-base64")
     if headers.get(b"x-priority", b"")[:1] in (b"1", b"2"):
         found.append("urgent")
 
@@ -159,6 +189,10 @@ def _links(message: Message, home: str, found: list[str]) -> None:
     if home and hosts:
         at_home = any(owner(host)[0] == home for host in hosts)
         found.append("link-home" if at_home else "link-away")
+    if any(map(_TRACKER.match, hosts)):
+        found.append("link-tracker")
+    if message.links and message.links[0][0].startswith("http:"):
+        found.append("link-insecure")
     if message.links:
         distinct = len(set(targets))
         found.append(f"links-{distinct.bit_length()}")
@@ -176,5 +210,9 @@ def _body(message: Message, found: list[str]) -> None:
         found.append("no-text")
     if message.tags:
         found.append(f"images-{min(message.images.bit_length(), 5)}")
-        if len(message.hidden.split(None, 100)) > 100:
-            found.append("much-hidden")
+        if hidden := len(message.hidden.split(None, 100)):
+            more = hidden > 100 and len(message.hidden) > len(message.text) / 2
+            found.append("much-hidden" if more else "little-hidden")
+        if len(message.parts) == 1:
+            found.append("html-only")
+        found += [f"html-{name}" for name, mark in _CRAFT.items() if mark in message.tags]

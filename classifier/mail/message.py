@@ -8,7 +8,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from classifier.mail import disguises, markup, mime
+from classifier.mail import disguises, lists, markup, mime
 from classifier.mail.decoding import header_text, to_text
 
 MAX_TEXT = 8000  # characters of visible text
@@ -23,6 +23,10 @@ _NOT_THE_SENDERS = re.compile(
     rb"|(?:status|return-path|delivered-to|envelope-to|delivery-date|content-length|lines|bcc"
     rb"|resent-bcc)$"
 )
+_VERDICT_TAG = re.compile(
+    r"[\[*{]{1,6} ?(?i:spam|junk)\?? ?[\]*}]{1,6} ?"
+)  # another filter's, or ours
+_NO_LINKS: list[tuple[str, str]] = []
 # A title or a broken line has pushed the real headers down into the body.
 _LATE_HEAD = re.compile(
     rb"\s{0,20}((?:[^\r\n]+\r?\n){0,5}?\s{0,20}?)"
@@ -51,16 +55,20 @@ def read(raw: bytes) -> Message:
         name: value[: mime.MAX_HEADER] for name, value in top.headers.items() if _counts(name)
     }
     worn: list[str] = []
-    subject = _shown(header_text(headers.get(b"subject", b"")), worn)[:MAX_LINE]
-    sender = _shown(header_text(headers.get(b"from", b"")), worn)[:MAX_LINE]
+    subject = _VERDICT_TAG.sub("", _shown(header_text(headers.get(b"subject", b"")), worn))
+    sender = _shown(header_text(headers.get(b"from", b"")), worn)
+    parts = []
     if top.media_type == b"text/plain":
-        text = _shown(title + top.text(), worn)
-        return Message(headers, subject, sender, text, "", [], [], 0, "", tuple(worn))
-    leaves = list(mime.leaves(top))
-    page = _page(leaves, worn)
-    parts = [(p.media_type.decode(), p.filename[-100:]) for p, _ in leaves[:MAX_LISTED_PARTS]]
-    text, hidden, links, images, tags = page
-    text = _bounded(title + text)
+        text, hidden, links, images, tags = _shown(top.text(), worn), "", _NO_LINKS, 0, ""
+    else:
+        leaves = list(mime.leaves(top))
+        text, hidden, links, images, tags = _page(leaves, worn)
+        parts = [(p.media_type.decode(), p.filename[-100:]) for p, _ in leaves[:MAX_LISTED_PARTS]]
+    if title:
+        text = _bounded(f"{text} {title}")
+    if b"list-post" in headers:
+        subject, sender, text = lists.unwrapped(headers, subject, sender, text)
+    subject, sender = subject[:MAX_LINE], sender[:MAX_LINE]
     return Message(headers, subject, sender, text, hidden, links, parts, images, tags, tuple(worn))
 
 

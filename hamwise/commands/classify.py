@@ -1,0 +1,59 @@
+"""Print a line for each message, in input order: its verdict, its probability of being spam and
+where it came from. With a model of other classes: the likeliest class and its probability.
+"""
+
+import argparse
+import json
+import math
+import sys
+from collections.abc import Sequence
+from functools import partial
+
+from classifier import model
+from classifier.corpus.batches import process, with_progress
+from classifier.text import printable
+from classifier.verdict import Verdict
+from hamwise import options, source_options
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    source_options.add_sources(parser)
+    options.add_model(parser)
+    options.add_user(parser)
+    options.add_jobs(parser)
+    options.add_json(parser)
+    options.add_settings(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    settings = options.settings_from(args)
+    chosen = model.load(settings.model)
+    documents = source_options.documents_from(args, settings)
+    if not sys.stdout.isatty():  # else the lines themselves show the progress
+        documents = with_progress(documents, "Classifying")
+    if chosen.classes == model.HAM_SPAM:
+        scorer, user = options.scorer_from(settings, chosen), options.user_from(args, settings)
+        line = _verdict_json if args.json else _verdict_line
+        for batch, verdicts in process(partial(scorer.verdicts, user=user), documents, args.jobs):
+            sys.stdout.write("".join(map(line, [d.source for d in batch], verdicts)))
+    else:
+        for batch, scores in process(chosen.scores, documents, args.jobs):
+            for document, row in zip(batch, scores.tolist(), strict=True):
+                print(_class_line(document.source, chosen.classes, row, args.json))
+    return 0
+
+
+def _verdict_line(source: str, verdict: Verdict) -> str:
+    return f"{verdict.verdict}\t{verdict.probability:.4f}\t{printable(source)}\n"
+
+
+def _verdict_json(source: str, verdict: Verdict) -> str:
+    return json.dumps({"source": source, **verdict._asdict()}) + "\n"
+
+
+def _class_line(source: str, classes: Sequence[str], scores: list[float], as_json: bool) -> str:
+    probabilities = dict(zip(classes, map(math.exp, scores), strict=True))
+    label = classes[scores.index(max(scores))]
+    if as_json:
+        return json.dumps({"source": source, "label": label, "probabilities": probabilities})
+    return f"{printable(label)}\t{probabilities[label]:.4f}\t{printable(source)}"

@@ -1,0 +1,75 @@
+"""Show the words, headers and signs that decided a message's verdict, with their weights. The
+weights add up to the log odds, and a positive one speaks for spam.
+"""
+
+import argparse
+import json
+import math
+from collections import defaultdict
+from typing import Any
+
+from classifier import model
+from classifier.corpus.sources import Sources
+from classifier.errors import DataError
+from classifier.text import printable
+from classifier.verdict import Evidence
+from hamwise import options
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="a message, or - for standard input")
+    parser.add_argument(
+        "--top",
+        metavar="N",
+        type=options.positive,
+        default=20,
+        help="terms to show (default: 20; --json gives all)",
+    )
+    options.add_model(parser)
+    options.add_user(parser)
+    options.add_json(parser)
+    options.add_settings(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    settings = options.settings_from(args)
+    chosen = model.load(settings.model)
+    documents = Sources().documents([args.file])
+    document = next(documents, None)
+    if document is None or next(documents, None):
+        raise DataError(f"{args.file} does not hold exactly one message; give one that does")
+    raw = document.read()
+    result: dict[str, Any]
+    if chosen.classes == model.HAM_SPAM:
+        scorer, user = options.scorer_from(settings, chosen), options.user_from(args, settings)
+        verdict = scorer.verdicts([raw], user)[0]
+        evidence, result = scorer.explain(raw, user), verdict._asdict()
+        title = (
+            f"{verdict.verdict}: probability of spam {verdict.probability:.4f}, "
+            f"log odds {verdict.log_odds:+.2f}"
+        )
+    else:
+        scores = chosen.scores([raw])[0]
+        label, probability = chosen.classes[scores.argmax()], math.exp(scores.max())
+        evidence, result = chosen.explain(raw), {"label": label, "probability": probability}
+        title = f"{printable(label)}: probability {probability:.4f}"
+    evidence.sort(key=lambda term: -abs(term.weight))
+    if args.json:
+        terms = [term._asdict() for term in evidence]
+        print(json.dumps({"source": document.source, **result, "evidence": terms}))
+    else:
+        print(title)
+        _print_terms(evidence, args.top)
+    return 0
+
+
+def _print_terms(evidence: list[Evidence], top: int) -> None:
+    totals: dict[str, float] = defaultdict(float)
+    for term in evidence:
+        totals[term.group] += term.weight
+    print(", ".join(f"{group} {total:+.2f}" for group, total in totals.items()), end="\n\n")
+    width = max(map(len, totals), default=0)
+    for term in evidence[:top]:
+        print(f"{term.weight:+7.3f}  {term.group:{width}}  {printable(term.text[:70])}".rstrip())
+    if rest := evidence[top:]:
+        print(f"{sum(term.weight for term in rest):+7.3f}  {len(rest)} lighter terms")
