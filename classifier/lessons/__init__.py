@@ -1,0 +1,1 @@
+"""What users taught. Lessons are the truth; every learned weight is derived from them."""
