@@ -9,9 +9,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from classifier.lessons.identity import identity
-
 from classifier.lessons import private
+from classifier.lessons.identity import identity
 
 KEY_FILE = "seal.key"
 _KEY_BYTES = 32
