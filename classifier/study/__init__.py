@@ -1,0 +1,1 @@
+"""Text classification for any classes: set-ups, vocabularies, sweeps and reports."""

@@ -1,0 +1,124 @@
+"""Training a set-up on some rows of a corpus, to keep the model or to test it on other rows."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from classifier import mail_training
+from classifier.errors import DataError, UsageError
+from classifier.evaluation import folds
+from classifier.evaluation.folds import Split
+from classifier.evaluation.predictions import Predictions, ham_spam_scores
+from classifier.features.extract import Features
+from classifier.learners.matrix import gather
+from classifier.mail_model import MailModel
+from classifier.model import HAM_SPAM
+from classifier.study import mail, training
+from classifier.study.corpus import Corpus
+from classifier.study.setup import Setup
+from classifier.study.text_model import TextModel
+
+MAX_CLASSES = 1000
+
+
+class _Lesson(NamedTuple):
+    """What the learner is shown."""
+
+    rows: np.ndarray
+    labels: np.ndarray  # places in `classes`; -1 for hidden or unknown
+    classes: tuple[str, ...]
+
+
+def train(corpus: Corpus, setup: Setup) -> tuple[MailModel | TextModel, np.ndarray]:
+    """The model for all the labelled documents, and the rows that it saw."""
+    lesson = _lesson(corpus, setup, corpus.labelled)
+    if _for_the_filter(corpus, setup, lesson):
+        return mail_training.fit(_mail(corpus, lesson.rows), lesson.labels == 1), lesson.rows
+    terms, classes = corpus.terms(setup), len(lesson.classes)
+    counts = terms.counts.take(lesson.rows)
+    fitted, columns = training.fit(counts, terms.keys, lesson.labels, classes, setup)
+    kept = np.flatnonzero(columns >= 0)
+    names = "".join([terms.name(term) + "\n" for term in kept[columns[kept].argsort()].tolist()])
+    known = counts.renumbered(columns, len(kept))
+    if setup.values == "presence":
+        known = known.valued(np.ones_like(known.data))
+    totals = known.class_sums(lesson.labels, classes)
+    tallies = np.array([*totals.nonzero(), totals[totals > 0]]).astype(np.uint32)
+    sizes = np.bincount(lesson.labels[lesson.labels >= 0], minlength=classes).tolist()
+    trained_on = dict(zip(lesson.classes, sizes, strict=True))
+    model = TextModel(setup, fitted, trained_on, np.frombuffer(names.encode(), np.uint8), tallies)
+    return model, lesson.rows
+
+
+def test(corpus: Corpus, setup: Setup, splits: Sequence[Split]) -> Predictions:
+    """Each split's test rows, scored by a fit to its training rows."""
+    scores, baseline, seen, sizes = [], [], [], []
+    for split in splits:
+        lesson = _lesson(corpus, setup, split.train)
+        own, size = _scores(corpus, setup, lesson, split.test)
+        # A class that training lacked cannot be chosen.
+        scores.append(np.full((len(split.test), len(corpus.classes)), -np.inf))
+        scores[-1][:, [corpus.classes.index(name) for name in lesson.classes]] = own
+        baseline.append(np.full(len(split.test), np.bincount(corpus.labels[split.train]).argmax()))
+        seen.append(np.isin(corpus.fingerprints[split.test], corpus.fingerprints[lesson.rows]))
+        sizes.append(size)
+    rows = np.concatenate([split.test for split in splits])
+    order = rows.argsort(kind="stable")
+    fold = np.arange(len(splits)).repeat([len(split.test) for split in splits])
+    return Predictions(
+        corpus.classes,
+        [corpus.documents[row].source for row in rows[order].tolist()],
+        corpus.labels[rows[order]],
+        np.concatenate(scores)[order],
+        baseline=np.concatenate(baseline)[order],
+        seen=np.concatenate(seen)[order],
+        fold=fold[order],
+        vocabulary=round(sum(sizes) / len(sizes)),
+    )
+
+
+def _scores(
+    corpus: Corpus, setup: Setup, lesson: _Lesson, rows: np.ndarray
+) -> tuple[np.ndarray, int]:
+    """And the size of the vocabulary, which is 0 for the filter's hashed model."""
+    if _for_the_filter(corpus, setup, lesson):
+        model = mail_training.fit(_mail(corpus, lesson.rows), lesson.labels == 1)
+        return ham_spam_scores(model.weigh(_mail(corpus, rows))), 0
+    counts, keys, _ = corpus.terms(setup)
+    own = counts.take(lesson.rows)
+    fitted, columns = training.fit(own, keys, lesson.labels, len(lesson.classes), setup)
+    return fitted.scores(counts.take(rows), columns), len(fitted.vocabulary.keys)
+
+
+def _lesson(corpus: Corpus, setup: Setup, rows: np.ndarray) -> _Lesson:
+    rows = rows[folds.sample(corpus.labels[rows], setup.training_fraction, setup.seed)]
+    present, labels = np.unique(corpus.labels[rows], return_inverse=True)
+    classes = tuple(corpus.classes[number] for number in present.tolist())
+    if len(classes) < 2:
+        raise DataError(
+            f"the training documents are of one class only, {classes[0]!r}; add some of another"
+        )
+    if len(classes) > MAX_CLASSES:
+        raise DataError(
+            f"{len(classes):,} classes are over the limit of {MAX_CLASSES:,}; check the labels"
+        )
+    shown = folds.sample(labels, setup.labelled_fraction, setup.seed)
+    if training.uses_unlabelled(setup):
+        hidden = np.full(len(corpus.unlabelled), -1)
+        labels = np.concatenate([np.where(shown, labels, -1), hidden])
+        return _Lesson(np.concatenate([rows, corpus.unlabelled]), labels, classes)
+    if not shown.any():
+        raise UsageError("with no labels, only EM can learn; use weighted or a Bayes learner")
+    return _Lesson(rows[shown], labels[shown], classes)
+
+
+def _for_the_filter(corpus: Corpus, setup: Setup, lesson: _Lesson) -> bool:
+    plain = lesson.classes == HAM_SPAM and lesson.labels.min() >= 0
+    return plain and mail.is_default(setup) and corpus.is_mail
+
+
+def _mail(corpus: Corpus, rows: np.ndarray) -> Features:
+    features = corpus.mail_features
+    at, _ = gather(features.offsets(), rows)
+    return features._replace(slots=features.slots[at], sizes=features.sizes[rows])

@@ -1,0 +1,70 @@
+"""The text that a set-up takes from a document. Any bytes are accepted."""
+
+import re
+from typing import NamedTuple
+
+from classifier.features import tokens
+from classifier.mail import markup, message, mime
+from classifier.study.setup import Setup
+
+MAX_BYTES = 2 * 1024 * 1024  # of each document's text
+
+_QUOTE = re.compile(
+    rb"(?m)^(?:[ \t]*[A-Z]{0,3}[>|].*|[ \t]*In article .*"
+    rb"|.*(?:writes|wrote|says|said|writes in .{0,200}):[ \t\r]*)$"
+)
+_SIGNATURE = re.compile(rb"(?m)^[ \t]*(?:-{2,}|_{5,}|={5,})[ \t\r]*$")
+_LONGEST_SIGNATURE = 15  # lines
+
+
+class Reading(NamedTuple):
+    """The settings that come before tokenising. Set-ups that share them share the tokens."""
+
+    raw: bool
+    headers: bool
+    quotes: bool
+    signatures: bool
+    html: bool
+    alphabet: bytes
+
+    @classmethod
+    def of(cls, setup: Setup) -> "Reading":
+        kept = [part not in setup.strip for part in ("headers", "quotes", "signatures", "html")]
+        alphabet = tokens.UNSPACED if setup.tokens == "whitespace" else tokens.WORDS
+        return cls(setup.text == "raw", kept[0], kept[1], kept[2], kept[3], alphabet)
+
+    def text(self, raw: bytes) -> bytes:
+        if self.raw:
+            start = mime.parse(raw).start
+            head, body = raw[: start if self.headers else 0], raw[start : start + MAX_BYTES]
+            if not self.html:
+                page = markup.render(body.decode(errors="surrogateescape"), MAX_BYTES)
+                body = page.text.encode(errors="surrogateescape")
+        else:
+            head, body = self._decoded(raw)
+        if not self.signatures:
+            body = _unsigned(body)
+        return head + (body if self.quotes else _QUOTE.sub(b"", body))
+
+    def _decoded(self, raw: bytes) -> tuple[bytes, bytes]:
+        mail = message.read(raw)
+        text = mail.text
+        if not (self.quotes and self.signatures):
+            # The filter's reader joins the lines of a long text, and these two go by lines.
+            parts = [part for part, _ in mime.leaves(mime.parse(raw))]
+            text = "\n".join(p.text() for p in parts if p.media_type == b"text/plain") or text
+        body = text[:MAX_BYTES].encode(errors="replace")
+        if not (self.headers and mail.headers):
+            return b"", body
+        skipped = (b"subject", b"from", b"received")
+        others = [value for name, value in mail.headers.items() if name not in skipped]
+        decoded = f"{mail.subject}\n{mail.sender}".encode(errors="replace")
+        return b"\n".join([decoded, *others, b""]), body
+
+
+def _unsigned(body: bytes) -> bytes:
+    """Up to the first rule or "-- " line among the last few lines."""
+    tail = b"\n".join(body.rstrip().rsplit(b"\n", _LONGEST_SIGNATURE + 1)[1:])
+    end = len(body.rstrip())
+    rule = _SIGNATURE.search(body, end - len(tail), end)
+    return body[: rule.start()] if rule else body

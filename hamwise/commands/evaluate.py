@@ -1,0 +1,111 @@
+"""Measure a model, or a way of training one, on labelled documents. It changes nothing.
+
+With only SOURCE: the installed filter with its lessons, or the --model. With --folds, --holdout,
+a test set or any set-up flag: train on some documents and test on the others (by default in 10
+folds). With --replay: score each message in turn, and then teach it.
+"""
+
+import argparse
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from classifier import model
+from classifier.errors import UsageError
+from classifier.evaluation import display, metrics, overlap, predictions
+from classifier.evaluation.predictions import Predictions, ham_spam_scores
+from classifier.study import experiment, setup
+from classifier.study.corpus import labelled_only
+from hamwise import options, source_options, study_options
+from milter.settings import Settings
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_model(parser)
+    options.add_user(parser)
+    parser.add_argument("--replay", action="store_true", help="score, then teach, in order")
+    parser.add_argument(
+        "--scores", metavar="FILE", type=Path, help="write each document's scores as JSON Lines"
+    )
+    parser.add_argument(
+        "--false-positive-rate",
+        metavar="F",
+        type=study_options.share,
+        default=0.01,
+        help="also show the spam missed at this rate (default: 0.01)",
+    )
+    options.add_json(parser)
+    study_options.add_study(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    settings, choices = options.settings_from(args), study_options.choices_from(args)
+    splitting = args.folds or args.holdout or args.test or args.test_where
+    trains = bool(splitting or args.unlabelled or choices.keys() - {"seed"})
+    if trains and (args.replay or args.model not in (None, "none")):
+        flag = "--replay" if args.replay else "--model"
+        raise UsageError(f"{flag} tests a model as it is; leave out the flags that train one")
+    if args.scores:
+        study_options.check_output(args.scores, args)
+    if trains:
+        corpus = study_options.corpus_from(args, settings)
+        splits, method = study_options.splits_from(args, corpus)
+        chosen = setup.resolve(choices)
+        tested, method = experiment.test(corpus, chosen, splits), f"{chosen.learner}, by {method}"
+    elif args.replay:
+        tested, method = _replayed(args, settings), "replay"
+    else:
+        tested, method = _as_it_is(args, settings), settings.model or "the installed filter"
+    figures = metrics.summary(tested, settings.threshold, args.false_positive_rate)
+    figures = {"method": method, **figures}
+    if args.scores:
+        with args.scores.open("w") as file:
+            file.writelines(json.dumps(one) + "\n" for one in tested.records(settings.threshold))
+    print(json.dumps(figures) if args.json else display.summary(figures))
+    return 0
+
+
+def _replayed(args: argparse.Namespace, settings: Settings) -> Predictions:
+    raise UsageError("replay is not available")
+
+
+def _as_it_is(args: argparse.Namespace, settings: Settings) -> Predictions:
+    chosen = model.load(settings.model)
+    documents = labelled_only(source_options.documents_from(args, settings))
+    trained = None if settings.model in ("", "none") else overlap.saved_in(Path(settings.model))
+    score: Callable[[list[bytes]], np.ndarray] = chosen.scores
+    taught = None
+    if chosen.classes == model.HAM_SPAM:
+        scorer, user = options.scorer_from(settings, chosen), options.user_from(args, settings)
+        taught = _taught(settings, user)
+
+        def score(raws: list[bytes]) -> np.ndarray:
+            return ham_spam_scores([verdict.log_odds for verdict in scorer.verdicts(raws, user)])
+
+    def seen(raws: list[bytes]) -> np.ndarray:
+        found = np.zeros(len(raws), bool) if trained is None else overlap.among(raws, trained)
+        return found | taught(raws) if taught else found
+
+    known = seen if taught or trained is not None else None
+    return predictions.of_model(score, chosen.classes, documents, known, args.jobs)
+
+
+def _taught(settings: Settings, user: str) -> Callable[[list[bytes]], np.ndarray] | None:
+    """Tells which messages are lessons, if there are any: the filter has seen those too."""
+    from classifier.lessons import store
+    from classifier.lessons.identity import identity
+    from classifier.lessons.users import SITE
+
+    if not os.access(Path(settings.state, store.FILE_NAME), os.R_OK):
+        return None
+    lessons = store.open_store(settings.state)
+
+    def taught(raws: list[bytes]) -> np.ndarray:
+        identities = [identity(raw) for raw in raws]
+        labels = [lessons.labels_of(whose, identities) for whose in {SITE, user}]
+        return np.array([any(own) for own in zip(*labels, strict=True)])
+
+    return taught
