@@ -1,0 +1,1 @@
+"""The SMTP and LMTP doors: a transparent proxy that holds no mail of its own."""

@@ -1,0 +1,83 @@
+"""The text between DATA and the final dot (RFC 5321, 4.5.2), in blocks and with no I/O.
+
+Only CRLF.CRLF ends a message, and lines may be of any length. A bare CR or LF stays as it came,
+except in front of a dot: servers disagree on what that dot means, so it goes out after a CRLF.
+"""
+
+import re
+from collections.abc import Iterator
+from io import BytesIO
+
+BLOCK = 256 * 1024
+END = b".\r\n"
+
+_LINE_DOT = re.compile(rb"\n\.")  # twice as fast as bytes.find
+_FINAL_DOT = re.compile(rb"\n\.\r\n(?<=\r\n\.\r\n)")
+# Clients that send bare LFs double the dots after them too. A single dot there is text.
+_STUFFING = re.compile(rb"\n\.(?:(?<=\r\n\.)|(?=\.))")
+_LONE_DOT_AFTER_CR = re.compile(rb"\r\.(?![^\r\n])")
+
+
+class DataReader:
+    """Collects one message. Past `limit` it keeps nothing, and only looks for the end."""
+
+    def __init__(self, limit: int) -> None:
+        self.size = 0
+        self._limit = limit
+        self._kept: BytesIO | None = BytesIO()
+        self._held = b"\r\n"  # the end of the DATA line, so that the first line is like any other
+        self._skip = 2
+
+    def feed(self, block: bytes) -> bytes | None:
+        """None until the message ends, and then the bytes that came after it."""
+        data = self._held + block
+        dot = _LINE_DOT.search(data)
+        if dot and (end := _FINAL_DOT.search(data, dot.start())):
+            self._keep(data[: end.start() + 1], stuffed=dot.start() < end.start())
+            return data[end.end() :]
+        # A line end near the edge waits for the next block, which says what follows it.
+        cut = data.rfind(b"\n", -3)
+        cut = _before_cr(data, cut if cut >= 0 else len(data))
+        self._held = data[cut:]
+        self._keep(data[:cut], stuffed=bool(dot))
+        return None
+
+    def take(self) -> bytes | None:
+        """The message, or None if it was too large. The reader lets go of it."""
+        kept, self._kept = self._kept, None
+        return kept.getvalue() if kept else None
+
+    def _keep(self, text: bytes, stuffed: bool) -> None:
+        if not text:
+            return
+        if stuffed:
+            text = _STUFFING.sub(b"\n", text)
+        self.size += len(text) - self._skip
+        if self.size > self._limit:
+            self._kept = None
+        elif self._kept:
+            self._kept.write(memoryview(text)[self._skip :])
+        self._skip = 0
+
+
+def on_the_wire(message: bytes, block: int = BLOCK) -> Iterator[bytes]:
+    """The message with its dots doubled, in blocks. The last one holds the final dot."""
+    start, lead = 0, b"." * message.startswith(b".")
+    # Each block ends just before a line end, so no dot is parted from what gives it meaning.
+    while (end := message.find(b"\n", start + block + 1)) >= 0:
+        end = _before_cr(message, end)
+        yield lead + _stuffed(message[start:end])
+        start, lead = end, b""
+    line_end = b"" if message.endswith(b"\r\n") or not message else b"\r\n"
+    yield b"".join((lead, _stuffed(message[start:]), line_end, END))
+
+
+def _stuffed(text: bytes) -> bytes:
+    if _LINE_DOT.search(text):
+        *lines, last = _LINE_DOT.split(text)
+        text = b"\r\n..".join([*(line.removesuffix(b"\r") for line in lines), last])
+    return _LONE_DOT_AFTER_CR.sub(b"\r\n..", text)
+
+
+def _before_cr(text: bytes, at: int) -> int:
+    return at - text.endswith(b"\r", 0, at)
