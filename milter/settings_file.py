@@ -115,6 +115,10 @@ def _check(key: str, value: Any) -> None:
             raise ValueError(f"must be from {low:,} to {high:,}")
     elif key in DOORS and value:
         parse_address(value)
+    elif key == "relay" and value:
+        from milter.proxy.address import parse_relay
+
+        parse_relay(value)
     elif key == "socket_mode" and not 0 <= value <= 0o777:
         raise ValueError("must be an octal mode such as 0o660")
     elif key == "state" and not value:

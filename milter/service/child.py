@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from classifier.errors import HamwiseError
+from classifier.errors import HamwiseError, SettingsError
 from classifier.model import SHIPPED
 from milter.screening import Screened, Screener
 from milter.service import logs
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 STOP_SIGNALS = frozenset({signal.SIGTERM, signal.SIGINT})
 BEAT_SECONDS = 0.5
 # Sockets, shared memory and open stores were made from these.
-FIXED_AT_START = (*DOORS, "socket_mode", "workers", "state", "store")
+FIXED_AT_START = (*DOORS, "socket_mode", "workers", "state", "store", "dry_run")
 
 Stamp = list[tuple[int, int, int]]
 
@@ -42,6 +42,8 @@ class Shared:
         old, new = self.screener.settings, self.load_settings()
         fixed = {key: getattr(old, key) for key in FIXED_AT_START}
         settings = replace(new, **fixed)
+        if self.listeners.keys() & {"smtp", "lmtp"} and not settings.relay:
+            raise SettingsError("relay is not set, but the open doors need it")
         stamp = model_stamp(settings)
         self.screener.reload(settings)
         self.model_stamp, self.model_fault = stamp, ""

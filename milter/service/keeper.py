@@ -1,7 +1,7 @@
 """The keeper: the one process that watches Maildirs, keeps up with lessons and saves counts.
 
 Its chores run on threads, so that a long refit does not look like a hang. A chore that fails
-is logged once and tried again.
+is logged once and tried again. If the watcher dies the keeper ends, so that it is replaced.
 """
 
 import logging
@@ -12,7 +12,7 @@ from collections.abc import Callable
 from contextlib import closing
 from typing import TYPE_CHECKING
 
-from classifier.errors import HamwiseError
+from classifier.errors import HamwiseError, UnavailableError
 from milter import activity
 from milter.service.board import Row
 from milter.service.child import BEAT_SECONDS, STOP_SIGNALS, Shared
@@ -42,6 +42,7 @@ class _Keeper:
         self._teacher = teacher
         self._watcher: Watcher | None = None
         self._stopping = threading.Event()
+        self._saving = threading.Lock()
         self._saved = shared.board.results()  # a keeper that died has saved what came before
 
     def run(self) -> None:
@@ -53,7 +54,11 @@ class _Keeper:
         while not select.select([self._shared.lifeline], [], [], 0)[0]:
             if self._shared.follow_model():
                 self._update_teacher()
+            self._row["model_unreadable"] = bool(self._shared.model_fault)
             self._row["watcher_dead"] = self._watcher is not None and not self._watcher.healthy()
+            if self._row["watcher_dead"]:
+                self._save_counts()
+                raise UnavailableError("the Maildir watcher has stopped")
             self._row.beat()
             received = signal.sigtimedwait({signal.SIGHUP, *STOP_SIGNALS}, BEAT_SECONDS)
             if received and received.si_signo in STOP_SIGNALS:
@@ -98,9 +103,10 @@ class _Keeper:
         self._row["store_failing"] = False
 
     def _save_counts(self) -> None:
-        state, results = self._shared.screener.settings.state, self._shared.board.results()
-        if activity.add(state, results - self._saved):
-            self._saved = results
+        with self._saving:
+            results = self._shared.board.results()
+            if activity.add(self._shared.screener.settings.state, results - self._saved):
+                self._saved = results
 
     def _review(self) -> None:
         self._save_counts()

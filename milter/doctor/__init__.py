@@ -1,0 +1,1 @@
+"""The checks behind `hamwise doctor`. They change nothing and send no mail."""
