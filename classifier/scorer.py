@@ -1,10 +1,30 @@
-"""The one path from bytes to a verdict, which every door and command takes."""
+"""The one path from bytes to a verdict, which every door and command takes.
 
+Log odds = base model + site layer + user layer. Scoring reads the layers' files and never the
+store, and goes on without a layer that it cannot read. Threads may share a Scorer.
+"""
+
+import math
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from classifier.errors import UsageError
+from classifier.layers.base import Base
+from classifier.layers.copies import sketch
+from classifier.layers.folder import Folder
+from classifier.layers.layer import SURE, Layer
+from classifier.mail.message import Message, read
 from classifier.model import HAM_SPAM, Model
 from classifier.verdict import DEFAULT_THRESHOLD, Evidence, Verdict, judge
+
+if TYPE_CHECKING:
+    from classifier.layers.deriving import Deriver
+
+# The string that spam filters agree to call spam, so that a setup can be tested.
+GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
+_GTUBE_LOG_ODDS = 100.0
 
 
 class Scorer:
@@ -23,14 +43,65 @@ class Scorer:
             raise UsageError(f"the model sorts {', '.join(model.classes)}; use a ham/spam one")
         self.model = model
         self.threshold = threshold
+        self._base = Base(model, authserv_id)
+        self._folder = Folder(state, self._base, cache_mb) if state else None
+        self._deriver: Deriver | None = None
+        # A correction must get past the threshold, however high that is set.
+        self._sure = max(SURE, 1 - math.log(max(1 - threshold, 1e-17)))
 
     def verdicts(self, raws: Sequence[bytes], user: str = "") -> list[Verdict]:
         """With no user, the site's lessons alone count."""
-        return [judge(log_odds, self.threshold) for log_odds in self.model.log_odds(raws).tolist()]
+        if not raws:
+            return []
+        messages = [read(raw) for raw in raws]
+        scores = self._stages(raws, messages, self._layers(user))[-1].tolist()
+        return [
+            judge(_GTUBE_LOG_ODDS if _is_test(message) else log_odds, self.threshold)
+            for message, log_odds in zip(messages, scores, strict=True)
+        ]
 
     def explain(self, raw: bytes, user: str = "") -> list[Evidence]:
         """Terms that add up to the log odds."""
-        return self.model.explain(raw)
+        message, layers = read(raw), self._layers(user)
+        if _is_test(message):
+            return [Evidence("test", "GTUBE", _GTUBE_LOG_ODDS)]
+        terms = self._base.evidence(raw, message)
+        stages = [float(stage[0]) for stage in self._stages([raw], [message], layers)]
+        for (name, layer), below, above in zip(layers, stages, stages[1:], strict=False):
+            terms += layer.evidence(name, below, above, message, self._base.groups)
+        return terms
 
     def refresh(self) -> None:
-        """Bring the derived weights up to date with the lessons. It may take long."""
+        """Bring the derived weights up to date with the lessons. It may take long.
+
+        Raises StoreError if the store or the state folder cannot be used.
+        """
+        if self._folder:
+            from classifier.layers.deriving import Deriver  # the pipe filter seldom needs SQLite
+
+            self._deriver = self._deriver or Deriver(self._folder)
+            self._deriver.refresh()
+
+    def is_behind(self) -> bool:
+        """Whether `refresh` may have work, as after a change of model. It takes microseconds."""
+        return self._folder is not None and self._folder.is_behind()
+
+    def _layers(self, user: str) -> list[tuple[str, Layer]]:
+        return self._folder.layers(user) if self._folder else []
+
+    def _stages(
+        self, raws: Sequence[bytes], messages: list[Message], layers: list[tuple[str, Layer]]
+    ) -> list[np.ndarray]:
+        """The log odds from the base, and then after each layer."""
+        if not layers:
+            return [self._base.log_odds(messages, raws)]
+        features = self._base.features(messages)
+        sketches = sketch(features)
+        stages = [self._base.log_odds(messages, raws, features)]
+        for _, layer in layers:
+            stages.append(layer.log_odds(stages[-1], features, sketches, self._sure))
+        return stages
+
+
+def _is_test(message: Message) -> bool:
+    return GTUBE in message.text or GTUBE in message.subject
