@@ -41,7 +41,7 @@ class Layer(NamedTuple):
         weights, copies = arrays["weights"], Copies(*(arrays[name] for name in Copies._fields))
         line = Line(*description["line"])
         if "slots" in arrays:
-            return cls(_Sparse(arrays["slots"], weights), line, copies)
+            return cls(_Sparse(arrays["slots"], weights).take, line, copies)
         return cls(weights.take, line, copies)
 
     def contents(self, used: np.ndarray) -> tuple[Description, Arrays]:
@@ -101,7 +101,7 @@ class _Sparse(NamedTuple):
     slots: np.ndarray  # sorted
     weights: np.ndarray
 
-    def __call__(self, slots: np.ndarray) -> np.ndarray:
+    def take(self, slots: np.ndarray) -> np.ndarray:
         if len(slots) > 10_000 or not len(self.slots):  # filling a table beats so many searches
             return self.table().take(slots)
         at = self.slots.searchsorted(slots)
