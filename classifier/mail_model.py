@@ -38,6 +38,21 @@ class MailModel(Model):
         # Just under even odds, so that mail is ham until something is known.
         return cls(PORTABLE, np.zeros(SLOTS, np.uint8), np.zeros(256), -0.1, {"ham": 0, "spam": 0})
 
+    @classmethod
+    def from_weights(
+        cls,
+        groups: tuple[str, ...],
+        slots: np.ndarray,
+        weights: np.ndarray,
+        bias: float,
+        trained_on: dict[str, int],
+    ) -> Self:
+        """The levels lie on a cubic, close together near zero where most weights are."""
+        top = float(np.abs(weights).max(initial=1e-9))
+        codes = np.full(SLOTS, 128, np.uint8)
+        codes[slots] = np.rint(np.cbrt(weights / top) * 127) + 128
+        return cls(groups, codes, ((np.arange(256) - 128) / 127) ** 3 * top, bias, trained_on)
+
     def weigh(self, features: Features) -> np.ndarray:
         """Log odds. Groups that the model was not trained with count for nothing."""
         shares = features.sums(self.levels.take(self.codes.take(features.slots)))

@@ -1,38 +1,89 @@
-"""Fitting and calibrating a MailModel."""
+"""Fitting and calibrating a MailModel on one site's own mail."""
+
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from classifier.errors import DataError
 from classifier.features.extract import SLOTS, Features
 from classifier.learners import calibration, weighted
 from classifier.mail_model import MailModel
 
-_FOLDS = 3
+# Chosen on the first 30% against the rest of nine streams: docs/accuracy.md.
+_SMOOTHING = 0.005
+_COST = 0.5
+_BAYES_SHARE = 0.03  # of the plain ratios, which speak for features that the margin never needed
+
+_FOLDS = 5
+_ENOUGH_HELD_OUT = 800  # messages; two numbers are fitted to them
+
+
+class Rows(NamedTuple):
+    """Features as a sparse matrix with a column for each slot in use."""
+
+    data: np.ndarray
+    indices: np.ndarray
+    indptr: np.ndarray
+    shape: tuple[int, int]
+    slots: np.ndarray  # of the columns
+
+    @classmethod
+    def of(cls, features: Features) -> "Rows":
+        columns = np.zeros(SLOTS, np.int32)
+        columns[features.slots] = 1
+        slots = columns.nonzero()[0]
+        columns[slots] = np.arange(len(slots))
+        indices = columns.take(features.slots).astype(np.intp)
+        shape = len(features.sizes), len(slots)
+        return cls(features.values(), indices, features.offsets(), shape, slots)
+
+    def counts(self, chosen: np.ndarray) -> np.ndarray:
+        """How many of the chosen rows have each column."""
+        indices = self.indices[chosen.repeat(np.diff(self.indptr))]
+        return np.bincount(indices, minlength=self.shape[1]).astype(np.float32)
+
+    def scores(self, weights: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+        spans = map(slice, self.indptr[:-1][chosen].tolist(), self.indptr[1:][chosen].tolist())
+        return np.array([weights.take(self.indices[s]).dot(self.data[s]) for s in spans], float)
 
 
 def fit(features: Features, is_spam: np.ndarray) -> MailModel:
     if is_spam.all() or not is_spam.any():
         raise DataError("training needs both ham and spam; add a source of the missing class")
-    used = np.flatnonzero(np.bincount(features.slots, minlength=SLOTS) > 1)
-    rows = sparse.csr_array(
-        (features.values(), features.slots, features.offsets()), (len(is_spam), SLOTS)
-    )[:, used]
-    held_out = np.zeros(len(is_spam))
-    fold = np.arange(len(is_spam)) % _FOLDS
-    for number in range(_FOLDS):
-        weights, bias = weighted.fit(rows[fold != number], is_spam[fold != number])
-        held_out[fold == number] = rows[fold == number] @ weights + bias
-    slope, intercept = calibration.platt(held_out, is_spam)
-    weights, bias = weighted.fit(rows, is_spam)
-    codes = np.full(SLOTS, 128, np.uint8)
-    codes[used], levels = _quantise(slope * weights)
+    rows = Rows.of(features)
+    ham, spam = rows.counts(~is_spam), rows.counts(is_spam)
+
+    def fit_without(held: np.ndarray) -> tuple[np.ndarray, float]:
+        counts = ham - rows.counts(held & ~is_spam), spam - rows.counts(held & is_spam)
+        ratios = weighted.ratios(*counts, _SMOOTHING) * (counts[0] + counts[1] > 0)
+        weights, bias = weighted.fit_scaled(rows, is_spam, ratios, _COST * ~held)
+        return weights + np.float32(_BAYES_SHARE) * ratios, bias
+
+    scores, labels = [], []
+    for held in _held_out(is_spam):
+        weights, bias = fit_without(held)
+        scores += (rows.scores(weights, held) + bias).tolist()
+        labels += is_spam[held].tolist()
+    slope, intercept = calibration.platt(np.array(scores), np.array(labels)) if scores else (0, 0)
+    if slope <= 0 or len(scores) < 10 * _FOLDS:
+        slope, intercept = 2.0, 0.0  # too few to calibrate on, so the margin means 88%
+    weights, bias = fit_without(np.zeros(len(is_spam), bool))
     trained_on = {"ham": int((~is_spam).sum()), "spam": int(is_spam.sum())}
-    return MailModel(features.groups, codes, levels, slope * bias + intercept, trained_on)
+    return MailModel.from_weights(
+        features.groups, rows.slots, slope * weights, slope * bias + intercept, trained_on
+    )
 
 
-def _quantise(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Levels lie on a cubic, close together near zero where most weights are."""
-    top = float(np.abs(weights).max(initial=1e-9))
-    levels = ((np.arange(256) - 128) / 127) ** 3 * top
-    return (np.rint(np.cbrt(weights / top) * 127) + 128).astype(np.uint8), levels
+def _held_out(is_spam: np.ndarray) -> list[np.ndarray]:
+    """Folds of neighbours within each class, the latest first.
+
+    Copies of a message arrive together. Scattered over the folds, they would make the model
+    look surer than it can be of new mail.
+    """
+    fold = np.zeros(len(is_spam), int)
+    for members in is_spam, ~is_spam:
+        if members.sum() < _FOLDS:
+            return []
+        fold[members] = np.arange(members.sum())[::-1] * _FOLDS // members.sum()
+    needed = -(-_ENOUGH_HELD_OUT * _FOLDS // len(is_spam))
+    return [fold == number for number in range(min(needed, _FOLDS))]

@@ -1,14 +1,15 @@
-"""Hashing a batch of messages into slots: each group's distinct words and word pairs."""
+"""Hashing a batch of messages into slots: the distinct features of each group."""
 
 import zlib
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from classifier.features import tokens
-from classifier.features.groups import GROUPS
+from classifier.features.groups import GROUPS, OPENING
 from classifier.mail.message import Message
 
 SLOT_BITS = 22
@@ -25,8 +26,9 @@ class Features(NamedTuple):
     sizes: np.ndarray  # of the cells: a row per message, a column per group
 
     def norms(self) -> np.ndarray:
-        """The value of each feature in a cell. It gives every cell about unit length."""
-        norms: np.ndarray = (self.sizes + _SHORT) ** -0.5
+        """The value of each feature in a cell. A cell of text has the length of its weight."""
+        plan = _plan(self.groups)
+        norms: np.ndarray = plan.weights / np.sqrt(self.sizes * plan.shrinks + plan.floors)
         return norms
 
     def values(self) -> np.ndarray:
@@ -53,7 +55,7 @@ def extract(messages: Sequence[Message], groups: tuple[str, ...]) -> Features:
         return join(
             [extract(messages[i : i + step], groups) for i in range(0, len(messages), step)]
         )
-    keys = _Tokens(messages, groups).keys()
+    keys = _keys(messages, groups)
     keys.sort()
     fresh = np.ones(len(keys), bool)
     np.not_equal(keys[1:], keys[:-1], out=fresh[1:])
@@ -72,48 +74,97 @@ def join(batches: Sequence[Features]) -> Features:
 
 def named(message: Message, groups: tuple[str, ...]) -> Iterator[tuple[str, str, int, float]]:
     """The group, text, slot and value of each feature that `extract` finds."""
-    found = _Tokens([message], groups)
-    norms = extract([message], groups).norms()[0]
-    spans = zip(found.starts, found.ends, strict=True)
-    words = [found.text[start:end].decode(errors="replace") for start, end in spans]
-    texts = words + [f"{word} {after}" for word, after in zip(words, words[1:], strict=False)]
-    seen = set()
-    for key, text in zip(found.keys().tolist(), texts, strict=False):
-        if key not in seen:
-            seen.add(key)
-            yield groups[key >> SLOT_BITS], text, key % SLOTS, float(norms[key >> SLOT_BITS])
+    for group, norm in zip(groups, extract([message], groups).norms()[0].tolist(), strict=True):
+        cell, cut = GROUPS[group].take(message), GROUPS[group].cut
+        if cut == "words":
+            words = [cell[start:end] for start, end in zip(*tokens.spans(cell), strict=True)]
+            texts = words + [word + b" " + after for word, after in pairwise([*words, b""])]
+        elif cut == "grams":
+            texts = [cell[start : start + 4] for start in range(OPENING - 3)]
+        else:
+            texts = cell.split()
+        seen = set()
+        for slot, text in zip(_keys([message], (group,)).tolist(), texts, strict=True):
+            if slot not in seen:
+                seen.add(slot)
+                yield group, text.decode(errors="replace"), slot, norm
 
 
-class _Tokens:
-    """Every cell of a batch, tokenised as one text."""
+@lru_cache(maxsize=1024)
+def slot_of_name(name: bytes) -> int:
+    return zlib.crc32(name) % SLOTS
 
-    def __init__(self, messages: Sequence[Message], groups: tuple[str, ...]) -> None:
-        takes = [GROUPS[group] for group in groups]
-        cells = [take(message) for message in messages for take in takes]
-        self.text = b" ".join(cells)
-        self.starts, self.ends = tokens.spans(self.text)
-        limits = np.array([0, *[len(cell) + 1 for cell in cells]]).cumsum()
-        self.bounds = self.starts.searchsorted(limits)
-        self.salts = np.array(_salts(groups) * len(messages), np.uint64)
 
-    def keys(self) -> np.ndarray:
-        """Cell and slot for each word, then for each word with the next."""
-        counts = self.bounds[1:] - self.bounds[:-1]
-        words = tokens.hashes(self.text, self.starts, self.ends)
-        words += self.salts.repeat(counts)
-        both = np.empty((2, len(words)), np.uint64)
-        both[0] = words
-        both[1, :-1] = tokens.pairs(words[:-1], words[1:])
-        # A cell's last word has no next, so it stands for itself again.
-        lasts = self.bounds[1:][counts > 0] - 1
-        both[1, lasts] = words[lasts]
-        both >>= np.uint64(64 - SLOT_BITS)
-        keys = both.astype(np.uint32)
-        keys |= np.arange(0, len(counts) * SLOTS, SLOTS, np.uint32).repeat(counts)
-        return keys.ravel()
+class _Plan(NamedTuple):
+    """What depends on the choice of groups alone."""
+
+    columns: dict[str, list[int]]  # the groups of each cut
+    salts: np.ndarray  # so that a word has another slot in each group of words
+    weights: np.ndarray
+    shrinks: np.ndarray  # 0 for names: each counts the same, however many there are
+    floors: np.ndarray
 
 
 @cache
-def _salts(groups: tuple[str, ...]) -> list[int]:
-    """So that a word has another slot in each group."""
-    return [zlib.crc32(group.encode()) << 32 for group in groups]
+def _plan(groups: tuple[str, ...]) -> _Plan:
+    columns: dict[str, list[int]] = {}
+    for column, group in enumerate(groups):
+        columns.setdefault(GROUPS[group].cut, []).append(column)
+    salts = [zlib.crc32(groups[column].encode()) << 32 for column in columns.get("words", [])]
+    weights = np.array([GROUPS[group].weight for group in groups])
+    shrinks = np.array([float(GROUPS[group].cut != "names") for group in groups])
+    return _Plan(
+        columns, np.array(salts, np.uint64), weights, shrinks, np.where(shrinks, _SHORT, 1)
+    )
+
+
+def _keys(messages: Sequence[Message], groups: tuple[str, ...]) -> np.ndarray:
+    """For each feature, its cell in the high bits and its slot in the low ones."""
+    plan = _plan(groups)
+    bases = np.arange(0, len(messages) * len(groups) * SLOTS, SLOTS, np.uint32)
+    bases = bases.reshape(len(messages), len(groups))
+    keys = []
+    for cut, columns in plan.columns.items():
+        takes = [GROUPS[groups[column]].take for column in columns]
+        cells = [take(message) for message in messages for take in takes]
+        own = bases.take(columns, axis=1).ravel()
+        if cut == "words":
+            keys.append(_word_keys(cells, own, plan.salts))
+        else:
+            keys.append(_gram_keys(cells, own) if cut == "grams" else _name_keys(cells, own))
+    return np.concatenate(keys)
+
+
+def _word_keys(cells: list[bytes], bases: np.ndarray, salts: np.ndarray) -> np.ndarray:
+    """Each word, then each word with the next. All the cells are tokenised as one text."""
+    text = b" ".join(cells)
+    starts, ends = tokens.spans(text)
+    bounds = starts.searchsorted(list(accumulate([len(cell) + 1 for cell in cells], initial=0)))
+    counts = bounds[1:] - bounds[:-1]
+    words = tokens.hashes(text, starts, ends)
+    words += salts.take(np.arange(len(cells)), mode="wrap").repeat(counts)
+    both = np.empty((2, len(words)), np.uint64)
+    both[0] = words
+    both[1, :-1] = tokens.pairs(words[:-1], words[1:])
+    # A cell's last word has no next, so it stands for itself again.
+    lasts = bounds[1:][counts > 0] - 1
+    both[1, lasts] = words[lasts]
+    both >>= np.uint64(64 - SLOT_BITS)
+    keys = both.astype(np.uint32)
+    keys |= bases.repeat(counts)
+    return keys.ravel()
+
+
+def _gram_keys(cells: list[bytes], bases: np.ndarray) -> np.ndarray:
+    text = b"".join([cell.ljust(OPENING, b"\1") for cell in cells])
+    keys: np.ndarray = np.ndarray((len(cells), OPENING - 3), "<u4", text, strides=(OPENING, 1))
+    keys = keys * np.uint32(0x9E3779B1)
+    keys >>= np.uint32(32 - SLOT_BITS)
+    keys |= bases[:, None]
+    return keys.ravel()
+
+
+def _name_keys(cells: list[bytes], bases: np.ndarray) -> np.ndarray:
+    pairs = zip(cells, bases.tolist(), strict=True)
+    keys = [base | slot_of_name(name) for cell, base in pairs for name in cell.split()]
+    return np.array(keys, np.uint32)

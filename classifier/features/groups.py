@@ -1,24 +1,53 @@
-"""The named groups of features: what each one takes from a message.
+"""The named groups of features: what each one takes from a message, and how it is cut up.
 
 A model lists the groups that it was trained with. Add groups, and never redefine one.
 """
 
+import re
 from collections.abc import Callable
+from typing import Literal, NamedTuple
 
+from classifier.features.signs import signs
 from classifier.mail.message import Message
+
+OPENING = 512  # bytes
+
+# Hops inside the receiving site, which differ from one door to the next.
+_LOCAL_HOP = re.compile(rb"\[127\.|localhost|::1\]|with LMTP|from userid")
+
+
+class Group(NamedTuple):
+    take: Callable[[Message], bytes]
+    # "words": words and word pairs. "grams": every four bytes. "names": between the spaces.
+    cut: Literal["words", "grams", "names"]
+    weight: float  # how much training leans on it, beside the others
+
+
+def _opening(message: Message) -> bytes:
+    """Its own group, so that text appended as padding cannot dilute it."""
+    words = f"{message.subject} {message.text}".encode().split(None, OPENING // 4)
+    return b" ".join(words[: OPENING // 4])[:OPENING]
 
 
 def _headers(message: Message) -> bytes:
-    headers = message.headers.items()
-    return b"\n".join([name + b" " + value for name, value in headers if name != b"received"])
+    lines = [
+        name + b" " + value[:200] for name, value in message.headers.items() if name != b"received"
+    ]
+    text = b"\n".join(lines)[:6000]
+    if received := message.headers.get(b"received"):
+        hops = [hop for hop in received.split(b"\n") if not _LOCAL_HOP.search(hop)]
+        text += b"\n" + b"\n".join(hops)[:1500]
+    return text
 
 
-GROUPS: dict[str, Callable[[Message], bytes]] = {
-    "body": lambda message: message.text.encode(errors="replace"),
-    "subject": lambda message: f"{message.subject} {message.sender}".encode(errors="replace"),
-    "headers": _headers,
+GROUPS = {
+    "body": Group(lambda message: message.text.encode(), "words", 1.0),
+    "subject": Group(lambda message: message.subject.encode(), "words", 0.4),
+    "opening": Group(_opening, "grams", 0.8),
+    "signs": Group(lambda message: " ".join(signs(message)).encode(), "names", 0.1),
+    "headers": Group(_headers, "words", 0.6),
 }
 
 ALL = tuple(GROUPS)
 # What carries over from one mailbox to another, and so suits the shipped model.
-PORTABLE = ("body", "subject")
+PORTABLE = ("body", "subject", "opening", "signs")

@@ -28,7 +28,10 @@ def from_base64(data: bytes) -> bytes:
 
 
 def to_text(data: bytes, charset: bytes = b"") -> str:
-    return data.decode(_codec(charset[:40]), "replace")
+    codec = _codec(charset[:40])
+    text = data.decode(codec, "replace")
+    # UTF-7 alone lets half a surrogate pair through, which nothing can encode again.
+    return text.encode(errors="replace").decode() if codec == "utf-7" else text
 
 
 def header_text(value: bytes) -> str:
