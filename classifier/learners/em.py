@@ -7,6 +7,8 @@ from classifier.learners.linear import Linear, normalised
 from classifier.learners.matrix import Matrix
 
 _SETTLED = 1e-4  # mean change of a document's class probabilities
+_LABEL_WEIGHT = 3  # a true label against a guessed one
+_SHARPNESS = 5  # log odds per standard deviation of the scores
 
 
 def fit(
@@ -32,3 +34,39 @@ def fit(
         if change < _SETTLED:
             break
     return model
+
+
+def guess_labels(
+    rows: Matrix, labels: np.ndarray, classes: int, rounds: int, seed: int
+) -> np.ndarray:
+    """A label for every row, by EM on complement naive Bayes over TF-IDF rows.
+
+    Plain EM lets one class swallow the others, and lets a document vote for its own last guess.
+    Here the classes keep the labelled documents' proportions, and each one's own words are left out.
+    """
+    features, unknown = rows.sparse(), labels < 0
+    beliefs = np.eye(classes, dtype=np.float32)[labels] * ~unknown[:, None]
+    sizes = beliefs.sum(axis=0) + 0.01
+    beliefs *= _LABEL_WEIGHT
+    if unknown.all():
+        beliefs[:] = np.random.default_rng(seed).dirichlet(np.ones(classes), len(labels))
+    others = features[unknown]
+    squares = others.power(2)
+    for _ in range(rounds):
+        totals = features.T @ beliefs
+        rest = totals.sum(axis=1, keepdims=True) - totals + 1
+        scores = others @ -np.log(rest / rest.sum(axis=0))
+        # To first order, this takes the document out of the totals of the other classes.
+        scores += (1 - beliefs[unknown]) * (squares @ (1 / rest)) * beliefs[unknown].any()
+        beliefs[unknown] = _in_proportion(scores, sizes / sizes.sum())
+    return np.where(unknown, beliefs.argmax(axis=1), labels)
+
+
+def _in_proportion(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Probabilities whose class means are `shares`, by Sinkhorn's scaling."""
+    scores = scores - scores.mean(axis=0) - scores.mean(axis=1, keepdims=True) + scores.mean()
+    beliefs: np.ndarray = np.exp(normalised(scores * _SHARPNESS / (scores.std() or 1))) + 1e-20
+    for _ in range(30):
+        beliefs *= shares / beliefs.mean(axis=0)
+        beliefs /= beliefs.sum(axis=1, keepdims=True)
+    return beliefs

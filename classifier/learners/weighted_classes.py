@@ -6,9 +6,24 @@ from classifier.learners import weighted
 from classifier.learners.linear import Linear
 from classifier.learners.matrix import Matrix
 
+# Wang and Manning's interpolation: plain naive Bayes steadies the weights of rare features.
+_BAYES_SHARE = 0.2
 
-def fit(rows: Matrix, labels: np.ndarray, classes: int, cost: float, smoothing: float) -> Linear:
+
+def fit(
+    rows: Matrix, labels: np.ndarray, classes: int, costs: np.ndarray, smoothing: float
+) -> Linear:
+    """`costs` has the cost of an error on each row."""
+    present = rows.valued(np.ones_like(rows.data)).class_sums(labels, classes)
+    overall = present.sum(axis=0)
+    rows = rows._replace(indices=rows.indices.astype(np.intp))
     weights, bias = np.zeros((classes, rows.width), np.float32), np.zeros(classes)
+    # Of two classes, the first keeps weights of 0.
     for label in range(classes == 2, classes):
-        weights[label], bias[label] = weighted.fit(rows, labels == label, cost, smoothing)
+        ratios = weighted.ratios(overall - present[label], present[label], smoothing)
+        # The root, since TF-IDF has already favoured the rare features that ratios favour.
+        own, offset = weighted.fit_scaled(rows, labels == label, np.abs(ratios) ** 0.5, costs)
+        to_scale = (np.abs(own) @ overall) / ((np.abs(ratios) @ overall) or 1)
+        weights[label] = (1 - _BAYES_SHARE) * own + _BAYES_SHARE * to_scale * ratios
+        bias[label] = (1 - _BAYES_SHARE) * offset
     return Linear(weights, bias)

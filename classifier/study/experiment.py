@@ -36,11 +36,11 @@ def train(corpus: Corpus, setup: Setup) -> tuple[MailModel | TextModel, np.ndarr
     if _for_the_filter(corpus, setup, lesson):
         return mail_training.fit(_mail(corpus, lesson.rows), lesson.labels == 1), lesson.rows
     terms, classes = corpus.terms(setup), len(lesson.classes)
-    counts = terms.counts.take(lesson.rows)
-    fitted, columns = training.fit(counts, terms.keys, lesson.labels, classes, setup)
+    terms = terms.take(lesson.rows)
+    fitted, columns = training.fit(terms, lesson.labels, classes, setup)
     kept = np.flatnonzero(columns >= 0)
     names = "".join([terms.name(term) + "\n" for term in kept[columns[kept].argsort()].tolist()])
-    known = counts.renumbered(columns, len(kept))
+    known = terms.counts.renumbered(columns, len(kept))
     if setup.values == "presence":
         known = known.valued(np.ones_like(known.data))
     totals = known.class_sums(lesson.labels, classes)
@@ -85,10 +85,9 @@ def _scores(
     if _for_the_filter(corpus, setup, lesson):
         model = mail_training.fit(_mail(corpus, lesson.rows), lesson.labels == 1)
         return ham_spam_scores(model.weigh(_mail(corpus, rows))), 0
-    counts, keys, _ = corpus.terms(setup)
-    own = counts.take(lesson.rows)
-    fitted, columns = training.fit(own, keys, lesson.labels, len(lesson.classes), setup)
-    return fitted.scores(counts.take(rows), columns), len(fitted.vocabulary.keys)
+    terms, classes = corpus.terms(setup), len(lesson.classes)
+    fitted, columns = training.fit(terms.take(lesson.rows), lesson.labels, classes, setup)
+    return fitted.scores(terms.counts.take(rows), columns), len(fitted.vocabulary.keys)
 
 
 def _lesson(corpus: Corpus, setup: Setup, rows: np.ndarray) -> _Lesson:

@@ -15,6 +15,7 @@ _QUOTE = re.compile(
 )
 _SIGNATURE = re.compile(rb"(?m)^[ \t]*(?:-{2,}|_{5,}|={5,})[ \t\r]*$")
 _LONGEST_SIGNATURE = 15  # lines
+_SUBJECT_WEIGHT = 3  # a word there says more of the topic than one in the body
 
 
 class Reading(NamedTuple):
@@ -58,7 +59,7 @@ class Reading(NamedTuple):
             return b"", body
         skipped = (b"subject", b"from", b"received")
         others = [value for name, value in mail.headers.items() if name not in skipped]
-        decoded = f"{mail.subject}\n{mail.sender}".encode(errors="replace")
+        decoded = (f"{mail.subject}\n" * _SUBJECT_WEIGHT + mail.sender).encode(errors="replace")
         return b"\n".join([decoded, *others, b""]), body
 
 

@@ -22,7 +22,16 @@ LEARNERS: dict[str, Choices] = {
     "multinomial": _CLASSIC,
     "bernoulli": {"values": "presence"},
     "complement": {"values": "tfidf", "smoothing": 0.3},
-    "weighted": {"values": "tfidf", "tokens": "all", "pairs": True, "calibration": "platt"},
+    "weighted": {
+        "values": "tfidf",
+        "tokens": "all",
+        "pairs": True,
+        "characters": 4,
+        "shapes": True,
+        "smoothing": 0.25,
+        "cost": 0.5,
+        "calibration": "platt",
+    },
     "softmax": {"values": "tfidf", "cost": 10.0},
     "tree": {"values": "presence"},
 }

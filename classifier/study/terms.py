@@ -32,6 +32,10 @@ class Terms(NamedTuple):
     counts: Matrix  # a row per document, a column per term
     keys: np.ndarray
     name: Callable[[int], str]  # of a column
+    words: int  # how many of the first columns are single words
+
+    def take(self, rows: np.ndarray) -> "Terms":
+        return self._replace(counts=self.counts.take(rows))
 
 
 class _Kind(NamedTuple):
@@ -77,7 +81,7 @@ def count_terms(words: Words, setup: Setup) -> Terms:
 
     chunks = range(0, documents, _CHUNK)
     counts = stack([_count(kinds, firsts, at, min(at + _CHUNK, documents)) for at in chunks])
-    return Terms(counts, np.concatenate([kind.keys for kind in kinds]), name)
+    return Terms(counts, np.concatenate([kind.keys for kind in kinds]), name, len(spellings))
 
 
 def _normalised(words: Words, setup: Setup) -> tuple[list[str], np.ndarray]:

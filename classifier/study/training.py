@@ -12,8 +12,10 @@ from classifier.learners.recalibration import Isotonic, Platt
 from classifier.learners.tree import Tree
 from classifier.study import vocabulary
 from classifier.study.setup import Setup
+from classifier.study.terms import Terms
 from classifier.study.vocabulary import Vocabulary
 
+_GUESS_COST = 0.1  # of an error on a guessed label, against one on a true label
 _INNER_FOLDS = 3
 _ENOUGH_HELD_OUT = 2000  # documents; further inner folds would add time and no precision
 
@@ -28,29 +30,39 @@ class Fitted(NamedTuple):
         return self.calibration.apply(self.predictor.scores(self.vocabulary.rows(counts, columns)))
 
 
-def fit(
-    counts: Matrix, keys: np.ndarray, labels: np.ndarray, classes: int, setup: Setup
-) -> tuple[Fitted, np.ndarray]:
-    """The fit, and its column for each key. A label of -1 is unknown."""
-    calibration = _calibration(counts, keys, labels, classes, setup)
-    words, columns = vocabulary.fit(counts, keys, labels, setup)
-    predictor = _learn(words.rows(counts, columns), labels, classes, setup)
-    return Fitted(words, predictor, calibration), columns
+def fit(terms: Terms, labels: np.ndarray, classes: int, setup: Setup) -> tuple[Fitted, np.ndarray]:
+    """The fit, and its column for each term. A label of -1 is unknown."""
+    calibration = _calibration(terms, labels, classes, setup)
+    fitted, columns = _uncalibrated(terms, labels, classes, setup)
+    return fitted._replace(calibration=calibration), columns
 
 
 def uses_unlabelled(setup: Setup) -> bool:
     return setup.em_rounds > 0 and setup.learner not in ("majority", "softmax", "tree")
 
 
-def _learn(rows: Matrix, labels: np.ndarray, classes: int, setup: Setup) -> Linear | Tree:
+def _uncalibrated(
+    terms: Terms, labels: np.ndarray, classes: int, setup: Setup
+) -> tuple[Fitted, np.ndarray]:
+    words, columns = vocabulary.fit(terms, labels, setup)
+    rows = words.rows(terms.counts, columns)
+    predictor: Linear | Tree
     if setup.learner == "tree":
-        return tree.fit(rows, labels, classes, setup.values, setup.depth)
-    if setup.learner == "softmax":
+        predictor = tree.fit(rows, labels, classes, setup.values, setup.depth)
+    elif setup.learner == "softmax":
         from classifier.learners import softmax
 
-        return softmax.fit(rows, labels, classes, setup.cost)
-    if setup.learner == "weighted":
-        return weighted_classes.fit(rows, labels, classes, setup.cost, setup.smoothing)
+        predictor = softmax.fit(rows, labels, classes, setup.cost)
+    elif setup.learner == "weighted":
+        costs = np.where(labels < 0, _GUESS_COST, 1) * setup.cost
+        labels = _guessed(terms, labels, classes, setup) if (labels < 0).any() else labels
+        predictor = weighted_classes.fit(rows, labels, classes, costs, setup.smoothing)
+    else:
+        predictor = _naive_bayes(rows, labels, classes, setup)
+    return Fitted(words, predictor, recalibration.unchanged(classes)), columns
+
+
+def _naive_bayes(rows: Matrix, labels: np.ndarray, classes: int, setup: Setup) -> Linear:
     variant = bayes.VARIANTS[setup.learner]
     if (labels < 0).any():
         return em.fit(variant, rows, labels, classes, setup.smoothing, setup.em_rounds, setup.seed)
@@ -58,9 +70,17 @@ def _learn(rows: Matrix, labels: np.ndarray, classes: int, setup: Setup) -> Line
     return variant(rows.class_sums(labels, classes), sizes, setup.smoothing)
 
 
-def _calibration(
-    counts: Matrix, keys: np.ndarray, labels: np.ndarray, classes: int, setup: Setup
-) -> Platt | Isotonic:
+def _guessed(terms: Terms, labels: np.ndarray, classes: int, setup: Setup) -> np.ndarray:
+    """From single words only: shared pairs tie together quotations, and not topics."""
+    numbers = np.arange(len(terms.keys))
+    singles = terms.counts.renumbered(np.where(numbers < terms.words, numbers, -1), len(numbers))
+    plain = Setup(values="tfidf", drop_rare=1)
+    words, columns = vocabulary.fit(terms._replace(counts=singles), labels, plain)
+    rows = words.rows(singles, columns)
+    return em.guess_labels(rows, labels, classes, setup.em_rounds, setup.seed)
+
+
+def _calibration(terms: Terms, labels: np.ndarray, classes: int, setup: Setup) -> Platt | Isotonic:
     known = np.flatnonzero(labels >= 0)
     sizes = np.bincount(labels[known], minlength=classes)
     if setup.calibration == "none" or np.sort(sizes)[-2] < _INNER_FOLDS:
@@ -70,10 +90,9 @@ def _calibration(
         held_out = known[split.test]
         held_out = held_out[sizes[labels[held_out]] > 1]  # a class's only example stays in
         train = np.setdiff1d(np.arange(len(labels)), held_out)
-        own = counts.take(train)
-        words, columns = vocabulary.fit(own, keys, labels[train], setup)
-        predictor = _learn(words.rows(own, columns), labels[train], classes, setup)
-        scores.append(predictor.scores(words.rows(counts.take(held_out), columns)))
+        fitted, columns = _uncalibrated(terms.take(train), labels[train], classes, setup)
+        rows = fitted.vocabulary.rows(terms.counts.take(held_out), columns)
+        scores.append(fitted.predictor.scores(rows))
         truth.append(labels[held_out])
         if len(held_out) >= _ENOUGH_HELD_OUT:
             break

@@ -6,6 +6,7 @@ import numpy as np
 
 from classifier.learners.matrix import Matrix, sums
 from classifier.study.setup import Setup
+from classifier.study.terms import Terms
 
 
 class Vocabulary(NamedTuple):
@@ -31,12 +32,13 @@ class Vocabulary(NamedTuple):
         return _tfidf(known, self.rarity) if self.values == "tfidf" else known
 
 
-def fit(
-    counts: Matrix, keys: np.ndarray, labels: np.ndarray, setup: Setup
-) -> tuple[Vocabulary, np.ndarray]:
-    """The vocabulary, and its column for each key. A label of -1 is unknown."""
-    totals = counts.column_sums()
-    kept = np.flatnonzero(totals > setup.drop_rare)
+def fit(terms: Terms, labels: np.ndarray, setup: Setup) -> tuple[Vocabulary, np.ndarray]:
+    """The vocabulary, and its column for each term. A label of -1 is unknown."""
+    counts, keys, totals = terms.counts, terms.keys, terms.counts.column_sums()
+    # Most pairs and pieces are seen once. They would treble the model and add no accuracy.
+    rare = np.full(len(keys), max(setup.drop_rare, 1))
+    rare[: terms.words] = setup.drop_rare
+    kept = np.flatnonzero(totals > rare)
     # In key order, so that ties fall the same way whatever else was in the corpus.
     kept = kept[keys[kept].argsort()]
     if setup.drop_common:

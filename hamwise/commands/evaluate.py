@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from classifier import model
+from classifier.corpus.batches import with_progress
 from classifier.errors import UsageError
 from classifier.evaluation import display, metrics, overlap, predictions
 from classifier.evaluation.predictions import Predictions, ham_spam_scores
@@ -69,7 +70,20 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _replayed(args: argparse.Namespace, settings: Settings) -> Predictions:
-    raise UsageError("replay is not available")
+    from classifier.evaluation.replay import replay
+
+    chosen = model.load(settings.model)
+    documents = labelled_only(source_options.documents_from(args, settings))
+    sources, is_spam, log_odds = [], [], []
+    for document, odds in replay(
+        chosen, with_progress(documents, "Replaying"), args.jobs, authserv_id=settings.authserv_id
+    ):
+        if document.label not in model.HAM_SPAM or chosen.classes != model.HAM_SPAM:
+            raise UsageError("--replay needs ham and spam, and a model of those; try --folds")
+        sources.append(document.source)
+        is_spam.append(document.label == "spam")
+        log_odds.append(odds)
+    return Predictions(model.HAM_SPAM, sources, np.array(is_spam, int), ham_spam_scores(log_odds))
 
 
 def _as_it_is(args: argparse.Namespace, settings: Settings) -> Predictions:
