@@ -15,7 +15,8 @@ _COST = 0.5
 _BAYES_SHARE = 0.03  # of the plain ratios, which speak for features that the margin never needed
 
 _FOLDS = 5
-_ENOUGH_HELD_OUT = 800  # messages; two numbers are fitted to them
+_ENOUGH_HELD_OUT = 1600  # messages, of which only the few near the boundary tell anything
+_USUAL_SLOPE = 4.0
 
 
 class Rows(NamedTuple):
@@ -64,9 +65,8 @@ def fit(features: Features, is_spam: np.ndarray) -> MailModel:
         weights, bias = fit_without(held)
         scores += (rows.scores(weights, held) + bias).tolist()
         labels += is_spam[held].tolist()
-    slope, intercept = calibration.platt(np.array(scores), np.array(labels)) if scores else (0, 0)
-    if slope <= 0 or len(scores) < 10 * _FOLDS:
-        slope, intercept = 2.0, 0.0  # too few to calibrate on, so the margin means 88%
+    slope, intercept = calibration.near(_USUAL_SLOPE, np.array(scores), np.array(labels))
+    slope = max(slope, 0.1)  # labels that are noise must not turn the model upside down
     weights, bias = fit_without(np.zeros(len(is_spam), bool))
     trained_on = {"ham": int((~is_spam).sum()), "spam": int(is_spam.sum())}
     return MailModel.from_weights(
@@ -75,15 +75,11 @@ def fit(features: Features, is_spam: np.ndarray) -> MailModel:
 
 
 def _held_out(is_spam: np.ndarray) -> list[np.ndarray]:
-    """Folds of neighbours within each class, the latest first.
-
-    Copies of a message arrive together. Scattered over the folds, they would make the model
-    look surer than it can be of new mail.
-    """
+    """As many of the stratified folds as calibration needs."""
     fold = np.zeros(len(is_spam), int)
     for members in is_spam, ~is_spam:
         if members.sum() < _FOLDS:
             return []
-        fold[members] = np.arange(members.sum())[::-1] * _FOLDS // members.sum()
+        fold[members] = np.arange(members.sum()) % _FOLDS
     needed = -(-_ENOUGH_HELD_OUT * _FOLDS // len(is_spam))
     return [fold == number for number in range(min(needed, _FOLDS))]
