@@ -23,6 +23,13 @@ from milter.settings import Settings
 log = logging.getLogger(__name__)
 
 _SYNC_PATIENCE = 0.1  # seconds that local lessons wait for those of other hosts
+_DOVECOT_ENCRYPTED = b"CRYPTED\x03\x07"
+
+
+def is_plain_mail(raw: bytes) -> bool:
+    """Whether a file from a Maildir starts with headers, and is not compressed or encrypted."""
+    start, end = tagging.head_span(raw)
+    return start != end and not raw.startswith(_DOVECOT_ENCRYPTED)
 
 
 def store_for(settings: Settings) -> Store:

@@ -61,7 +61,7 @@ class Database:
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         """One consistent view. Writers wait for it, so keep it short."""
-        with self._explained():
+        with self.explained():
             if self.size():
                 with closing(self._connect()) as db:
                     db.execute("BEGIN")
@@ -77,7 +77,7 @@ class Database:
         """All or nothing."""
         if not self._found_sound:
             self.check()
-        with self._explained():
+        with self.explained():
             make_file(self.path)
             with closing(self._connect()) as db:
                 if not self.size():
@@ -104,7 +104,7 @@ class Database:
         self._found_sound = True
 
     def size(self) -> int:
-        with self._explained():
+        with self.explained():
             try:
                 return self.path.stat().st_size
             except FileNotFoundError:
@@ -128,7 +128,7 @@ class Database:
         return True
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def explained(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:

@@ -2,52 +2,55 @@
 
 It is the SHA-256 of what a reader sees: the headers that a client shows or obeys, and the whole
 body. Other headers, a spam tag on the Subject, line ends, mbox quoting and blank lines around
-the body do not count. Stored lessons are found by it, so it must never change.
+the body do not count. Stored lessons are found by it, so it must never change: that is why it
+does not use the classifier's reader, which is free to improve.
 """
 
 import re
 from hashlib import sha256
 
-from classifier.mail import mime
-
-_HEADERS = (
-    b"from",
-    b"sender",
-    b"reply-to",
-    b"to",
-    b"cc",
-    b"date",
-    b"subject",
-    b"message-id",
-    b"list-unsubscribe",
-    b"content-type",
-    b"content-transfer-encoding",
-    b"content-disposition",
+_SHOWN = (
+    b"from sender reply-to to cc date subject message-id list-unsubscribe "
+    b"content-type content-transfer-encoding content-disposition"
+).split()
+_NAME = rb"[!-9;-~]++[ \t]*+:"
+_VALUE = rb".*+(?:\n[ \t].*+)*+"  # with its folds
+_HEAD = re.compile(
+    rb"(?:(?:\xef\xbb\xbf)?From (?![ \t]*:).*\n|\xef\xbb\xbf(?=%b))?((?:(?:%b|>?From )%b\n?)*+)"
+    % (_NAME, _NAME, _VALUE)
+)
+_SHOWN_FIELD = re.compile(rb"\n(?i:(%b))[ \t]*:(%b)" % (b"|".join(_SHOWN), _VALUE))
+_ADDED_FIELD = re.compile(
+    rb"\n(?i:x-(?:spam|hamwise)(?:-[!-9;-~]*)?|(?:x-)?status|x-keywords|x-t?uid)[ \t]*:" + _VALUE
 )
 # "[SPAM]", "*** Spam 7.5 ***", "{Possible junk?}", "SPAM:". Free text is no tag: a seal covers it.
 _TAG_WORDS = rb"(?:(?:possible|probable|probably|likely|suspected|maybe)[ -])?(?:spam|junk)"
 _SUBJECT_TAGS = re.compile(
-    rb"(?im)^(?:(?:[*\[{(<]{1,8} ?%b[ ?!:=\d.%%]{0,10}[*\]})>]{1,8}:?|%b:) ?){1,4}"
+    rb"(?i)^(?:(?:[*\[{(<]{1,8} ?%b[ ?!:=\d.%%]{0,10}[*\]})>]{1,8}:?|%b:) ?)+"
     % (_TAG_WORDS, _TAG_WORDS)
 )
-_STRAY_LINE = re.compile(rb"\n(?![ \t\r]|>?From |[!-9;-~]+[ \t]*:)(.+)")
 _QUOTED_FROM = re.compile(rb"\n>+From ")
 
 
 def identity(raw: bytes) -> bytes:
-    message = mime.parse(raw)
-    digest = sha256()
-    for name in _HEADERS:
-        # Servers refold headers, and a milter is shown other spaces than were sent.
-        value = b" ".join(message.headers.get(name, b"").split())
-        digest.update(_SUBJECT_TAGS.sub(b"", value) if name == b"subject" else value)
-        digest.update(b"\n")
-    body = raw[message.start :]
-    # Some clients show a line among the headers that is no header as the start of the text.
-    if strays := _STRAY_LINE.findall(raw, 0, message.start):
-        body = b"\n".join([*strays, b"", body])
-    body = body.replace(b"\r", b"").strip()
+    head = _HEAD.match(raw)
+    assert head  # it may be empty
+    shown: dict[bytes, list[bytes]] = {name: [] for name in _SHOWN}
+    for name, value in _SHOWN_FIELD.findall(b"\n" + head[1]):
+        shown[name.lower()].append(value)
+    # Servers refold headers, and a milter is shown other spaces than were sent.
+    values = {name: b" ".join(b" ".join(found).split()) for name, found in shown.items()}
+    values[b"subject"] = _SUBJECT_TAGS.sub(b"", values[b"subject"])
+
+    body = raw[head.end() :].replace(b"\r", b"")
+    if head[1] and not body.startswith(b"\n"):
+        # A broken line ended the headers, but filters and mail stores write on to the blank line.
+        late, blank, rest = body.partition(b"\n\n")
+        body = _ADDED_FIELD.sub(b"", late) + blank + rest
+    body = body.strip()
     if b">From " in body:
         body = _QUOTED_FROM.sub(b"\nFrom ", b"\n" + body)[1:]
+
+    digest = sha256(b"\n".join([*values.values(), b""]))
     digest.update(body)
     return digest.digest()
