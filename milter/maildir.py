@@ -1,6 +1,6 @@
 """Putting a message into a Maildir so that a crash cannot lose it or leave half of it.
 
-When `deliver` or `publish` returns, the file and its name are on disk. A failure, a full disk
+When `deliver` returns, the file and its name are on disk. A failure, a full disk
 included, raises OSError and leaves nothing behind.
 """
 
@@ -36,43 +36,45 @@ def unique_name(content: bytes) -> str:
     return f"{seconds}.{unique}.{_HOST},S={len(content)},W={wire_size}"
 
 
-def stage(folder: Path, content: bytes, like: os.stat_result | None = None) -> Path:
-    """A synced draft in tmp/, with the owner, mode and times of `like` if that is given."""
-    draft = folder / "tmp" / unique_name(content)
+def write(draft: Path, content: bytes, like: os.stat_result | None = None) -> None:
+    """Make a synced file in tmp/. It has the owner, mode and times of `like`, if that is given."""
     descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     try:
         with open(descriptor, "wb") as file:
             file.write(content)
             file.flush()
             if like:
-                if os.geteuid() == 0:
-                    os.fchown(descriptor, like.st_uid, like.st_gid)
+                _give(descriptor, like)
                 os.fchmod(descriptor, like.st_mode & 0o666)
                 os.utime(descriptor, ns=(like.st_atime_ns, like.st_mtime_ns))
+            elif os.geteuid() == 0:  # or the Maildir's owner could not read it
+                _give(descriptor, draft.parent.stat())
             os.fsync(descriptor)
     except BaseException:
         draft.unlink(missing_ok=True)
         raise
-    return draft
 
 
-def publish(draft: Path, target: Path) -> Path:
-    """Move a draft to its place in new/ or cur/."""
+def _give(descriptor: int, like: os.stat_result) -> None:
     try:
-        draft.rename(target)
-    except OSError:
-        draft.unlink(missing_ok=True)
-        raise
-    try:
-        sync_folder(target.parent)
-    except OSError:
-        # The caller will try again, and that must not make a second copy.
-        target.unlink(missing_ok=True)
-        raise
-    return target
+        os.fchown(descriptor, like.st_uid, like.st_gid)
+    except PermissionError:
+        # Users may own mail in a group that they are not in. A wrong owner is another matter.
+        if like.st_uid != os.fstat(descriptor).st_uid:
+            raise
 
 
 def deliver(folder: Path, content: bytes) -> Path:
     """Deliver to new/, and return the file."""
-    draft = stage(folder, content)
-    return publish(draft, folder / "new" / draft.name)
+    name = unique_name(content)
+    draft, target = folder / "tmp" / name, folder / "new" / name
+    write(draft, content)
+    try:
+        draft.rename(target)
+        sync_folder(target.parent)
+    except OSError:
+        # The caller will try again, and that must not make a second copy.
+        draft.unlink(missing_ok=True)
+        target.unlink(missing_ok=True)
+        raise
+    return target
