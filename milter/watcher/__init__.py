@@ -1,0 +1,1 @@
+"""Watches Maildirs: tags what arrives, files spam, and learns from what people move."""

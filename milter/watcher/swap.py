@@ -1,0 +1,158 @@
+"""Replacing a delivered file by its tagged copy, or moving it, so that exactly one remains.
+
+The order is: write the copy, record the intent, publish the copy, remove the original. At every
+moment one of the two is in a folder. If a crash or a mail client cuts in, the intent stays on
+record, and `settle` removes whichever of the two the user has not touched.
+"""
+
+import os
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from milter import maildir
+from milter.watcher import names
+from milter.watcher.ledger import Book, Swap
+from milter.watcher.tree import DRAFT_PREFIX, PARTS, Later, Opened, Place, Tree
+
+_MOVE_SECONDS = 2  # Dovecot moves by link and unlink, and is done within this time
+_COPY_SECONDS = 60  # after this a link in tmp/ was abandoned
+
+
+def replace(
+    tree: Tree, book: Book, original: Opened, key: bytes, folder: str, content: bytes | None
+) -> None:
+    """With no `content` the file is only moved. Raises Later if a client got in between."""
+    source, before = original.place, original.status
+    if before.st_nlink > 1 and source.part == "cur" and _age(before) < _MOVE_SECONDS:
+        raise Later
+    target = Place(folder, source.part, str(_name(tree, source, folder, content or original.raw)))
+    with tree.directory(folder, target.part) as directory:
+        if content is None:
+            swap = Swap(key, source, target, before.st_ino, before.st_ino, before.st_nlink > 1)
+            book.begin(swap)
+            os.rename(source.file, target.file, src_dir_fd=original.directory, dst_dir_fd=directory)
+            os.fsync(directory)
+        else:
+            swap = _publish(tree, book, original, key, target, directory, content)
+            _retire(original, target, directory)
+    os.fsync(original.directory)
+    if os.fstat(original.descriptor).st_nlink > before.st_nlink - (content is not None):
+        raise Later  # a client has linked the original into another folder
+    book.end(swap, done=True)
+
+
+def _name(tree: Tree, source: Place, folder: str, content: bytes) -> names.Name:
+    old, fresh = source.name, names.parse(maildir.unique_name(content))
+    if folder != source.folder:
+        letters = names.keyword_letters(tree.keywords(source.folder), tree.keywords(folder))
+        return fresh._replace(info=old.info).with_keywords(letters)
+    if not is_synced(tree, source):
+        return fresh._replace(info=old.info)
+    # A sync client must find the name that it knows. Dovecot must not: it caches the size.
+    changes = old.sizes or tree.stat(folder, "dovecot-uidlist")
+    return old.with_sizes(fresh.sizes) if changes else old
+
+
+def is_synced(tree: Tree, place: Place) -> bool:
+    """mbsync keeps UIDs in file names or, with AltMap, in a database of them."""
+    return place.name.synced or tree.stat(place.folder, ".isyncuidmap.db") is not None
+
+
+def _publish(
+    tree: Tree, book: Book, original: Opened, key: bytes, target: Place, into: int, content: bytes
+) -> Swap:
+    source, before = original.place, original.status
+    with tree.directory(target.folder, "tmp") as tmp:
+        draft = DRAFT_PREFIX + os.urandom(8).hex()
+        try:
+            inode = _write(tmp, draft, content, before)
+            swap = Swap(key, source, target, before.st_ino, inode, before.st_nlink > 1)
+            book.begin(swap)
+            if not _is_unchanged(original):
+                book.end(swap, done=False)
+                raise Later
+            os.rename(draft, target.file, src_dir_fd=tmp, dst_dir_fd=into)
+        except Exception:
+            with suppress(FileNotFoundError):
+                os.unlink(draft, dir_fd=tmp)
+            raise
+    os.fsync(into)
+    return swap
+
+
+def _write(directory: int, name: str, content: bytes, like: os.stat_result) -> int:
+    """Returns the inode. A copy that could not have its original's owner is a failure."""
+    descriptor = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=directory)
+    with open(descriptor, "wb") as file:
+        file.write(content)
+        file.flush()
+        os.fchown(descriptor, like.st_uid, like.st_gid)
+        os.fchmod(descriptor, like.st_mode & 0o777)
+        os.utime(descriptor, ns=(like.st_atime_ns, like.st_mtime_ns))
+        os.fsync(descriptor)
+        return os.fstat(descriptor).st_ino
+
+
+def _is_unchanged(original: Opened) -> bool:
+    try:
+        now = os.stat(original.place.file, dir_fd=original.directory, follow_symlinks=False)
+    except FileNotFoundError:
+        return False
+    then = original.status
+    same_content = (now.st_size, now.st_mtime_ns) == (then.st_size, then.st_mtime_ns)
+    return os.path.samestat(now, then) and same_content and now.st_nlink <= then.st_nlink
+
+
+def _retire(original: Opened, target: Place, directory: int) -> None:
+    if target == original.place:
+        return  # the copy took its very name
+    try:
+        os.unlink(original.place.file, dir_fd=original.directory)
+    except OSError as error:
+        # A client has flagged, moved or deleted the original, and the user's act stands.
+        with suppress(FileNotFoundError):
+            os.unlink(target.file, dir_fd=directory)
+        if isinstance(error, FileNotFoundError):
+            raise Later from None
+        raise
+
+
+def settle(
+    tree: Tree, swap: Swap, folders: Iterable[str], key_of: Callable[[Place], bytes | None]
+) -> bool | None:
+    """Whether an interrupted swap has left the copy. None if it is too soon to say."""
+    originals, copies = [], []
+    for folder in folders:
+        for place, inode in tree.files(
+            folder, ("tmp", *PARTS) if tree.stat(folder, "tmp") else PARTS
+        ):
+            if inode not in (swap.source_inode, swap.target_inode):
+                continue
+            if place.part == "tmp":
+                if (status := tree.stat(*place)) and _age(status) < _COPY_SECONDS:
+                    return None  # a client is half way through a move
+            # Inode numbers are used again, so only the content proves that a file is a double.
+            elif not place.name.deleted and key_of(place) == swap.key:
+                only_moved = swap.source_inode == swap.target_inode
+                kept_name = place.name.stem == swap.source.name.stem
+                if inode != swap.source_inode or (only_moved and not kept_name):
+                    copies.append(place)
+                elif place.folder == swap.source.folder or not swap.shared:
+                    originals.append(place)
+    if not originals or not copies:
+        return bool(copies)
+    original, copy = originals[0], copies[0]
+    handled = _handling(original, swap.source), _handling(copy, swap.target)
+    if handled[0][0] and handled[1][0] and original.folder != copy.folder:
+        return True  # the user has filed each of them in a folder of its own
+    tree.remove(original if handled[0] <= handled[1] else copy)
+    return None
+
+
+def _handling(now: Place, then: Place) -> tuple[bool, bool]:
+    return now.folder != then.folder, now.name.flags != then.name.flags
+
+
+def _age(status: os.stat_result) -> float:
+    return abs(time.time() - status.st_ctime)
