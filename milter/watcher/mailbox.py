@@ -63,16 +63,19 @@ class Mailbox:
                     else:
                         self._went(place, flagged=came)
                 if came and tag and is_inbox(place.folder):
-                    self.tag(place)
+                    self.tag(place, at_once=place.part == "new")
                 if sum(len(lesson[0].raw) for lesson in self._lessons) > _LESSON_BYTES:
                     self._teach()
         finally:
             self._teach()
 
-    def tag(self, place: Place) -> None:
+    def tag(self, place: Place, *, at_once: bool = False) -> None:
         """Tags and files a message of the inbox, if that is due."""
         if (sighting := self.book.at(place)) and sighting.due and not sighting.gone:
             with self._attempt(place), self._open(place) as message:
+                # In the moment of delivery a second link is another recipient's, and no client's.
+                if not at_once and swap.may_be_moving(message.status):
+                    raise Later
                 self._tag(message, sighting)
 
     def read_old(self, place: Place) -> None:

@@ -9,11 +9,12 @@ import os
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from pathlib import Path
 
 from milter import maildir
 from milter.watcher import names
 from milter.watcher.ledger import Book, Swap
-from milter.watcher.tree import DRAFT_PREFIX, PARTS, Later, Opened, Place, Tree
+from milter.watcher.tree import DRAFT_PREFIX, PARTS, Later, Opened, Place, Tree, through
 
 _MOVE_SECONDS = 2  # Dovecot moves by link and unlink, and is done within this time
 _COPY_SECONDS = 60  # after this a link in tmp/ was abandoned
@@ -24,8 +25,6 @@ def replace(
 ) -> None:
     """With no `content` the file is only moved. Raises Later if a client got in between."""
     source, before = original.place, original.status
-    if before.st_nlink > 1 and source.part == "cur" and _age(before) < _MOVE_SECONDS:
-        raise Later
     target = Place(folder, source.part, str(_name(tree, source, folder, content or original.raw)))
     with tree.directory(folder, target.part) as directory:
         if content is None:
@@ -54,6 +53,10 @@ def _name(tree: Tree, source: Place, folder: str, content: bytes) -> names.Name:
     return old.with_sizes(fresh.sizes) if changes else old
 
 
+def may_be_moving(status: os.stat_result) -> bool:
+    return status.st_nlink > 1 and _age(status) < _MOVE_SECONDS
+
+
 def is_synced(tree: Tree, place: Place) -> bool:
     """mbsync keeps UIDs in file names or, with AltMap, in a database of them."""
     return place.name.synced or tree.stat(place.folder, ".isyncuidmap.db") is not None
@@ -66,7 +69,8 @@ def _publish(
     with tree.directory(target.folder, "tmp") as tmp:
         draft = DRAFT_PREFIX + os.urandom(8).hex()
         try:
-            inode = _write(tmp, draft, content, before)
+            maildir.write(Path(through(tmp, draft)), content, before)
+            inode = os.lstat(draft, dir_fd=tmp).st_ino
             swap = Swap(key, source, target, before.st_ino, inode, before.st_nlink > 1)
             book.begin(swap)
             if not _is_unchanged(original):
@@ -79,19 +83,6 @@ def _publish(
             raise
     os.fsync(into)
     return swap
-
-
-def _write(directory: int, name: str, content: bytes, like: os.stat_result) -> int:
-    """Returns the inode. A copy that could not have its original's owner is a failure."""
-    descriptor = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=directory)
-    with open(descriptor, "wb") as file:
-        file.write(content)
-        file.flush()
-        os.fchown(descriptor, like.st_uid, like.st_gid)
-        os.fchmod(descriptor, like.st_mode & 0o777)
-        os.utime(descriptor, ns=(like.st_atime_ns, like.st_mtime_ns))
-        os.fsync(descriptor)
-        return os.fstat(descriptor).st_ino
 
 
 def _is_unchanged(original: Opened) -> bool:

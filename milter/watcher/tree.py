@@ -16,7 +16,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import PurePath
 from typing import NamedTuple
 
-from milter import tagging
+from milter.teaching import is_plain_mail
 from milter.watcher import names
 from milter.watcher.homes import Home
 
@@ -27,7 +27,6 @@ MAX_DIRECTORIES = 20_000
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY
 _FILE = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 _WRITER_PATIENCE = 60  # seconds; on NFS every file seems to have a writer
-_DOVECOT_ENCRYPTED = b"CRYPTED\x03\x07"
 
 
 class Unfit(Exception):
@@ -145,8 +144,7 @@ class Tree:
                 raise Unfit("it is larger than max_message_bytes")
             with open(descriptor, "rb", closefd=False) as file:
                 raw = file.read(status.st_size)
-            start, end = tagging.head_span(raw)
-            if start == end or raw.startswith(_DOVECOT_ENCRYPTED):
+            if not is_plain_mail(raw):
                 raise Unfit("it is not plain mail (compressed, encrypted or without headers)")
             yield Opened(place, directory, descriptor, status, raw)
 

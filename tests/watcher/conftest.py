@@ -1,0 +1,21 @@
+import pytest
+
+from milter.watcher import watcher
+from tests.support.maildirs import Maildir
+
+
+@pytest.fixture
+def box(tmp_path):
+    return Maildir(tmp_path / "Maildir", ".Junk", ".Archive", ".Trash")
+
+
+@pytest.fixture(autouse=True)
+def quick_timers(monkeypatch):
+    monkeypatch.setattr(watcher, "_TICK", 0.03)
+    monkeypatch.setattr(watcher, "_START_SECONDS", 60)
+
+
+@pytest.fixture(autouse=True)
+def no_faults(caplog):
+    yield
+    assert not [record for record in caplog.get_records("call") if record.exc_info]
