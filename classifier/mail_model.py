@@ -89,4 +89,8 @@ class MailModel(Model):
             raise ValueError(f"the feature groups {groups}")
         if (codes.dtype, codes.shape, levels.dtype, levels.shape) != ("u1", (SLOTS,), "f8", (256,)):
             raise ValueError("another layout of weights")
-        return cls(groups, codes, levels, float(description["bias"]), description["trained_on"])
+        bias = float(description["bias"])
+        if not (np.abs([bias, *levels]) < 1e6).all():  # NaN fails this too
+            raise ValueError("weights out of range")
+        trained_on = {label: int(description["trained_on"][label]) for label in HAM_SPAM}
+        return cls(groups, codes, levels, bias, trained_on)

@@ -66,6 +66,6 @@ def load(name: str | Path = "") -> Model:
     try:
         module, class_name = _KINDS[description["kind"]]
         model: Model = getattr(import_module(module), class_name).restore(description, arrays)
-    except (KeyError, TypeError, ValueError) as error:
+    except (KeyError, TypeError, ValueError, OverflowError) as error:
         raise DataError(f"{path} needs what this release lacks ({error}); upgrade it") from error
     return model

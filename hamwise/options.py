@@ -2,10 +2,13 @@
 
 import argparse
 import os
+import sys
 
+from classifier.errors import StoreError
 from classifier.lessons.users import SITE, Users
 from classifier.model import Model
 from classifier.scorer import Scorer
+from classifier.text import printable
 from milter import settings
 from milter.settings import Settings
 
@@ -52,13 +55,20 @@ def settings_from(args: argparse.Namespace) -> Settings:
 
 
 def scorer_from(settings: Settings, model: Model) -> Scorer:
-    return Scorer(
+    """Catches up with lessons that were taught under another model, as after an upgrade."""
+    scorer = Scorer(
         model,
         settings.state,
         threshold=settings.threshold,
         authserv_id=settings.authserv_id,
         cache_mb=settings.layer_cache_mb,
     )
+    try:
+        if scorer.is_behind():
+            scorer.refresh()
+    except StoreError as error:
+        print(f"hamwise: some lessons do not count: {printable(str(error))}", file=sys.stderr)
+    return scorer
 
 
 def user_from(args: argparse.Namespace, settings: Settings) -> str:

@@ -91,14 +91,14 @@ class Sources:
             yield Document(path, label)
 
     def _maildir(self, root: str) -> Iterator[Document]:
-        # A root such as Maildir/.Junk is itself a folder with a role.
-        name = os.path.basename(os.path.abspath(root))
-        inside = name if self._role(name) is Role.JUNK else ""
+        # A root such as Maildir/.Trash is itself a folder with a role.
+        own = self._role(_below_top(root))
         for path, below, _ in os.walk(root):
             if _is_maildir(path):
                 below[:] = [name for name in below if name not in ("cur", "new", "tmp")]
-                if label := _LABELS.get(self._role(inside or os.path.relpath(path, root))):
-                    yield from _messages(path, label)
+                found = self._role(os.path.relpath(path, root)) if own is Role.ORDINARY else own
+                if found in _LABELS or found is own:
+                    yield from _messages(path, _LABELS.get(found))
             below.sort()
 
     def _role(self, folder: str) -> Role:
@@ -121,7 +121,15 @@ def _holds_maildir(path: str) -> bool:
     return any(_is_maildir(os.path.join(path, name)) for name in ("", "INBOX", "Inbox", "inbox"))
 
 
-def _messages(maildir: str, label: str) -> Iterator[Document]:
+def _below_top(folder: str) -> str:
+    """A mail folder's path from the top of its Maildir, or its bare name if it is the top."""
+    top, inside = os.path.split(os.path.abspath(folder))
+    while _is_maildir(top) and _holds_maildir(above := os.path.dirname(top)) and above != top:
+        top, inside = above, os.path.join(os.path.basename(top), inside)
+    return inside
+
+
+def _messages(maildir: str, label: str | None) -> Iterator[Document]:
     for name in "cur", "new":
         if os.path.isdir(folder := os.path.join(maildir, name)):
             for entry in _listing(folder):

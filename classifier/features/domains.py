@@ -1,18 +1,24 @@
 """Who owns a host name, by the public suffix list, and the kinds of host that spam favours."""
 
 import os
+import re
 from functools import cache, lru_cache
 
-FREE_MAIL = frozenset(
+RANDOM = re.compile(r"[b-df-hj-np-tv-xz]{6}|[a-z]\d+[a-z]+\d|\d{4}")  # a name that nobody chose
+_SOBER_ENDINGS = frozenset(
+    "com org net edu gov mil int app dev email coop aero cat news bank example test".split()
+)
+_CHEAP_COUNTRIES = frozenset(("tk", "ml", "ga", "cf", "gq", "pw", "su", "cc", "ws"))
+_FREE_MAIL = frozenset(
     "gmail googlemail yahoo ymail hotmail outlook live msn aol icloud me mail gmx web yandex "
     "aim foxmail yeah proton protonmail zoho zohomail qq 163 126 sina naver daum rediffmail libero".split()
 )
-SHORTENERS = frozenset(
+_SHORTENERS = frozenset(
     "bit.ly t.co tinyurl.com goo.gl ow.ly is.gd cutt.ly rebrand.ly rb.gy t.ly shorturl.at "
     "tiny.cc s.id v.gd qrco.de clck.ru".split()
 )
 # Where anyone can put up a page or a form, besides the services that the suffix list names.
-OPEN_HOSTS = (
+_OPEN_HOSTS = (
     "storage.googleapis.com",
     "storage.cloud.google.com",
     "docs.google.com",
@@ -22,6 +28,7 @@ OPEN_HOSTS = (
     "forms.gle",
     "forms.office.com",
     "amazonaws.com",
+    "onmicrosoft.com",
     "core.windows.net",
     "digitaloceanspaces.com",
     "backblazeb2.com",
@@ -51,7 +58,7 @@ def _suffixes() -> tuple[frozenset[str], frozenset[str]]:
 @lru_cache(maxsize=8192)
 def owner(host: str) -> tuple[str, bool]:
     """The registered domain of a lower-case host, and whether a hosting service gave it out."""
-    labels = host.split(".")
+    labels = host.rstrip(".").split(".")
     if len(labels) > 2:
         registries, services = _suffixes()
         for size in range(min(3, len(labels) - 1), 1, -1):
@@ -59,3 +66,20 @@ def owner(host: str) -> tuple[str, bool]:
                 if rule in registries or rule in services:
                     return ".".join(labels[-size - 1 :]), rule in services
     return ".".join(labels[-2:]), False
+
+
+@lru_cache(maxsize=8192)
+def kinds(host: str) -> tuple[str, ...]:
+    """What is worth noting about a lower-case host."""
+    domain, hosted = owner(host)
+    name, top = domain.partition(".")[0], domain.rpartition(".")[2]
+    if top.isdigit():
+        return () if host.startswith(("10.", "127.", "192.168.")) else ("numeric",)
+    if domain in _SHORTENERS:
+        return ("shortener",)
+    if hosted or host.endswith(_OPEN_HOSTS):
+        return ("hosted",)
+    if name in _FREE_MAIL:
+        return ("free",)
+    cheap = top in _CHEAP_COUNTRIES or (len(top) > 2 and top not in _SOBER_ENDINGS and name != top)
+    return ("cheap-ending",) * cheap + ("random",) * bool(RANDOM.search(name))

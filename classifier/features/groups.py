@@ -5,6 +5,7 @@ A model lists the groups that it was trained with. Add groups, and never redefin
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from classifier.features.signs import signs
@@ -14,6 +15,8 @@ OPENING = 512  # bytes
 
 # Hops inside the receiving site, which differ from one door to the next.
 _LOCAL_HOP = re.compile(rb"\[127\.|localhost|::1\]|with LMTP|from userid")
+# Opaque values, and claims of authentication, which count only when the site vouches for them.
+_UNTELLING = re.compile(rb"received|arc-|.*authentication-results|x-g(?:m|oogle)-|x-received")
 
 
 class Group(NamedTuple):
@@ -29,10 +32,14 @@ def _opening(message: Message) -> bytes:
     return b" ".join(words[: OPENING // 4])[:OPENING]
 
 
+@lru_cache(maxsize=4096)
+def _is_telling(name: bytes) -> bool:
+    return not _UNTELLING.match(name)
+
+
 def _headers(message: Message) -> bytes:
-    lines = [
-        name + b" " + value[:200] for name, value in message.headers.items() if name != b"received"
-    ]
+    headers = message.headers.items()
+    lines = [name + b" " + value[:200] for name, value in headers if _is_telling(name)]
     text = b"\n".join(lines)[:6000]
     if received := message.headers.get(b"received"):
         hops = [hop for hop in received.split(b"\n") if not _LOCAL_HOP.search(hop)]

@@ -5,214 +5,204 @@ A header that is missing gives no sign, since saved and rebuilt mail often lacks
 
 import re
 from functools import lru_cache
+from typing import NamedTuple
 
-from classifier.features.domains import BRANDS, FREE_MAIL, OPEN_HOSTS, SHORTENERS, owner
+from classifier.features.domains import BRANDS, RANDOM, kinds, owner
 from classifier.mail.message import Message
+from classifier.mail.mime import Headers
 
-_ADDRESS = re.compile(r"@(?<=[\w.+=-]@)((?:[\w-]+\.)+[a-z][\w-]+)")
-_HOST = re.compile(r"://(?:[^\s/@?#]{0,100}@)?([\w.-]{1,200})([^\s<>\"]*)")
-_NAMED_DOMAIN = re.compile(r"\b((?:[a-z0-9-]{1,60}\.){1,5}(?:com|org|net|gov|edu|[a-z]{2}))\b")
-_SIGNER = re.compile(r"\bd=([\w.-]+)")
-_UNSPEAKABLE = re.compile(r"[b-df-hj-np-tv-xz]{6}|[a-z]\d+[a-z]+\d|\d{4}")
+_ADDRESS = re.compile(r"@((?:[\w-]+\.)+[a-z][\w-]+)")
+_LINK = re.compile(r"://(?:[^\s/@?#]{0,100}+@)?([\w.-]{1,200})")
+_NAMED_DOMAIN = re.compile(r"\b(?:[a-z0-9-]{2,60}\.){1,5}(?:com|org|net|gov|edu|[a-z]{2})(?![\w.])")
+_SIGNER = re.compile(rb"\bd=([\w.-]{1,200})")
 _WORD = re.compile(r"[a-z]{3,}")
-_ZONED_DATE = re.compile(rb"\d \w{3} (\d{4}) +\d\d?:\d\d")
-_SOBER_ENDINGS = frozenset("com org net edu gov mil int app dev email coop aero cat news".split())
-_CHEAP_COUNTRIES = frozenset("tk ml ga cf gq pw su cc ws".split())
-_GENERIC = frozenset("the and com mail email info support service account secure online".split())
-_CRAFT = {
-    "doctype": "<!DOCTYPE",
-    "viewport": "viewport",
-    "layout": "presentation",
-    "outlook": "mso-",
-    "alt": "alt=",
-    "font": "<font",
-    "form": "<form",
-    "center": "<center",
-}
-_MACHINE = re.compile(r"reply|news|notif|alert|order|receipt|billing|hello|team|mailer-daemon")
-_TRACKER = re.compile(r"(?:cli?c?k|links?|track|trk|url|e?mail|news|go|view|[a-z])\w{0,6}\.[^.]+\.")
+_ROLE = re.compile("reply|news|notif|alert|order|receipt|billing|hello|team|mailer-daemon")
+_PICTURE = re.compile("[\u2600-\u27bf\U0001f300-\U0001faff]")
+_DATE = re.compile(rb"\d \w{3} +(\d{2,4}) +\d\d?:\d\d")
+_GENERIC = frozenset(("the", "and", "com", "mail", "email", "info", "support", "service"))
+_RUNNABLE = frozenset(
+    ("exe", "scr", "js", "vbs", "jar", "bat", "lnk", "iso", "img", "docm", "xlsm")
+)
+_PAGES = frozenset(("htm", "html", "shtml", "xhtml", "svg"))
+_ARCHIVES = frozenset(("rar", "ace", "arj", "cab", "7z", "z", "lzh"))
+
+
+class _Sender(NamedTuple):
+    address: str
+    home: str  # its registered domain
+    name: str
+    signs: tuple[str, ...]
 
 
 def signs(message: Message) -> list[str]:
-    found = [f"disguise-{name}" for name in message.disguises]
-    home = ""
-    if message.sender:
-        home = _sender(message, found)
-    if b"to" in message.headers:
-        _recipient(message, home, found)
+    found = list(message.disguises)
+    sender = _sender(message.sender)
+    found += sender.signs
     if len(message.headers) > 1:
-        _headers(message, home, found)
+        found += _of_headers(message, sender)
+        found += _of_recipient(message, sender)
     if message.links or "://" in message.text:
-        _links(message, home, found)
+        found += _of_links(message, sender.home)
     if message.parts:
-        _body(message, found)
+        found += _of_parts(message)
     return found
 
 
-def _header(message: Message, name: bytes) -> str:
-    return message.headers.get(name, b"")[:500].decode("latin-1").lower()
-
-
-def _address(text: str) -> tuple[str, str]:
-    """The local part and host of the address in a lower-case header."""
-    start = text.rfind("<") + 1
+@lru_cache(maxsize=1024)
+def _address(header: bytes) -> tuple[str, str]:
+    """The local part and the host of the first address."""
+    text = header.decode(errors="replace").lower()
+    start = text.find("<") + 1
     if at := _ADDRESS.search(text, start):
         return text[start : at.start()].rpartition(" ")[2], at[1]
     return "", ""
 
 
-@lru_cache(maxsize=8192)
-def _kind_of_host(host: str) -> tuple[str, ...]:
-    domain, hosted = owner(host)
-    name, _, ending = domain.partition(".")
-    if ending.isdigit():
-        return ("numeric",)
-    if domain in SHORTENERS:
-        return ("shortener",)
-    if hosted or host.endswith(OPEN_HOSTS):
-        return ("hosted",)
-    if name in FREE_MAIL:
-        return ("free",)
-    kinds = []
-    top = ending.rpartition(".")[2]
-    if top in _CHEAP_COUNTRIES or (len(top) > 2 and top not in _SOBER_ENDINGS):
-        kinds.append("cheap-ending")
-    if _UNSPEAKABLE.search(name):
-        kinds.append("random")
-    return tuple(kinds)
-
-
-def _sender(message: Message, found: list[str]) -> str:
-    """Returns the sender's registered domain."""
-    sender = message.sender.lower()
-    local, host = _address(sender)
+@lru_cache(maxsize=1024)
+def _sender(header: str) -> _Sender:
+    name, _, address = header.lower().rpartition("<")
+    local, host = _address(address.encode())
     if not host:
-        found.append("from-no-address")
-        return ""
-    home = owner(host)[0]
-    kinds = _kind_of_host(host)
-    found += [f"from-{kind}" for kind in kinds]
-    if _UNSPEAKABLE.search(local):
+        return _Sender("", "", name, ("from-no-address",) if header else ())
+    found = [f"from-{kind}" for kind in kinds(host)]
+    if RANDOM.search(local):
         found.append("from-random-name")
-    if _MACHINE.search(local):
-        found.append("from-machine")
-    name = sender.rpartition("<")[0]
+    if _ROLE.search(local):
+        found.append("from-role")
     if "_" in name and "@" not in name:
         found.append("name-underscores")
-    if words := _WORD.findall(name):
-        squeezed = home.partition(".")[0].replace("-", "")
-        if "." in name and (named := _NAMED_DOMAIN.search(name)) and owner(named[1])[0] != home:
-            found.append("name-other-domain")
-        elif any(word in squeezed for word in words if word not in _GENERIC):
-            found.append("name-in-domain" if host == home else "name-in-subdomain")
-        elif not BRANDS.isdisjoint(words):
-            found.append("name-borrowed-brand")
-        elif any(word in local for word in words):
-            found.append("name-in-address")
-        else:
-            found.append("name-unrelated-free" if "free" in kinds else "name-unrelated")
-    reply_local, reply_host = _address(_header(message, b"reply-to"))
-    if reply_host and (reply_local, reply_host) != (local, host):
-        if "free" in _kind_of_host(reply_host):
-            found.append("reply-to-free")
-        elif b"list-post" not in message.headers:
-            found.append("reply-to-home" if owner(reply_host)[0] == home else "reply-to-other")
-    return home
+    if not name.isascii() and _PICTURE.search(name):
+        found.append("name-picture")
+    if kinship := _kinship(name, local, host):
+        found.append(kinship)
+    return _Sender(f"{local}@{host}", owner(host)[0], name, tuple(found))
 
 
-def _recipient(message: Message, home: str, found: list[str]) -> None:
-    local, host = _address(_header(message, b"to").partition(",")[0] or "")
-    if not host:
-        if b"@" not in message.headers[b"to"]:
-            found.append("to-nobody")
-        return
-    address, subject, sender = f"{local}@{host}", message.subject.lower(), message.sender.lower()
-    if "example" in host and "example" in sender:
-        return  # both were blanked out
-    if address in sender:
-        found.append("to-self")
-    elif host in sender.rpartition("<")[0]:
-        found.append("recipient-in-name")
-    if host in subject:
-        found.append("recipient-in-subject")
-    if host in message.text[:300]:
-        found.append("recipient-in-opening")
-    if any(address in target and "mailto" not in target for target, _ in message.links[:3]):
-        found.append("recipient-in-link")
+def _kinship(name: str, local: str, host: str) -> str:
+    """How the sender's display name fits the address."""
+    home, words = owner(host)[0], _WORD.findall(name)
+    if "." in name and (named := _NAMED_DOMAIN.search(name)) and owner(named[0])[0] != home:
+        return "name-other-domain"
+    firm = home.partition(".")[0].replace("-", "")
+    brands = BRANDS.intersection(words)
+    if brands and not any(firm.startswith(brand) for brand in brands) and len(firm) > 3:
+        return "name-borrowed-brand"
+    if any(word in firm for word in words if word not in _GENERIC):
+        return "name-in-domain" if host == home else "name-in-subdomain"
+    if any(word in local for word in words):
+        return "name-in-address"
+    return "name-unrelated" if words else ""
 
 
-def _headers(message: Message, home: str, found: list[str]) -> None:
-    headers = message.headers
-    date = _ZONED_DATE.search(headers.get(b"date", b""))
-    listed = b"list-post" in headers  # a mailing list signs and offers the way out itself
-    if home and not listed:
-        if signatures := headers.get(b"dkim-signature"):
-            signers = _SIGNER.findall(signatures.decode("latin-1").lower())
-            domains = {owner(signer[:200])[0] for signer in signers[:5]}
-            found.append("signed-by-home" if home in domains else "signed-by-other")
-            if len(domains) > 1:
-                found.append("signed-twice")
-        elif date and date[1] >= b"2018" and b"message-id" in headers and b"to" in headers:
-            found.append("unsigned")
-        if b"list-unsubscribe" in headers:
-            one_click = b"list-unsubscribe-post" in headers
-            found.append("unsubscribe-one-click" if one_click else "unsubscribe")
-    if b"in-reply-to" in headers or b"references" in headers:
-        found.append("in-thread")
-    elif message.subject[:3].lower() == "re:" and b"message-id" in headers:
-        found.append("re-without-thread")
+def _of_headers(message: Message, sender: _Sender) -> list[str]:
+    headers, subject = message.headers, message.subject
+    found = []
+    date = _DATE.search(headers.get(b"date", b""))
     if b"date" in headers and not date:
         found.append("odd-date")
-    if b"feedback-id" in headers:
-        found.append("feedback-id")
-    if message.subject.isupper() and len(message.subject) > 9 and message.subject.isascii():
+    # A mailing list signs, and sets Reply-To, itself.
+    listed = b"list-post" in headers
+    if sender.home and not listed:
+        found += _of_signatures(headers, sender.home, int(date[1]) if date else 0)
+    if sender.home and b"reply-to" in headers:
+        local, host = _address(headers[b"reply-to"][:300])
+        if host and f"{local}@{host}" != sender.address:
+            if "free" in kinds(host):
+                found.append("reply-to-free")
+            elif not listed and owner(host)[0] != sender.home:
+                found.append("reply-to-other")
+    if b"in-reply-to" in headers or b"references" in headers:
+        found.append("in-thread" if ":" in subject[:6] or listed else "thread-without-re")
+    elif subject[:3].lower() == "re:" and b"date" in headers:
+        found.append("re-without-thread")
+    if subject.isupper() and len(subject) > 9 and subject.isascii():
         found.append("subject-shouts")
-    if b"base64" in headers.get(b"content-transfer-encoding", b"") and message.text.isascii():
-        found.append("needless-base64")
     if headers.get(b"x-priority", b"")[:1] in (b"1", b"2"):
         found.append("urgent")
+    return found
 
 
-def _links(message: Message, home: str, found: list[str]) -> None:
-    targets = []
+def _of_signatures(headers: Headers, home: str, year: int) -> list[str]:
+    """What the message claims. Nothing here is verified."""
+    found = ["feedback-id"] if b"feedback-id" in headers else []
+    if b"list-unsubscribe-post" in headers:
+        found.append("one-click-unsubscribe")
+    if b"dkim-signature" in headers:
+        signers = _SIGNER.findall(headers[b"dkim-signature"].lower())[:5]
+        domains = {owner(signer.decode())[0] for signer in signers}
+        found.append("signed-by-home" if home in domains else "signed-by-other")
+        if len(domains) > 1:
+            found.append("signed-twice")
+    elif year >= 2018 and b"to" in headers:
+        found.append("unsigned")
+    return found
+
+
+def _of_recipient(message: Message, sender: _Sender) -> list[str]:
+    to = message.headers.get(b"to")
+    if to is None or sender.address.startswith("mailer-daemon"):
+        return []
+    local, host = _address(to[:300])
+    if not host:
+        return [] if b"@" in to else ["to-nobody"]
+    address, found = f"{local}@{host}", []
+    if address == sender.address:
+        found.append("to-self")
+    elif host in sender.name and sender.home != host:
+        found.append("recipient-in-name")
+    if host in message.subject.lower():
+        found.append("recipient-in-subject")
+    if address in message.text[:300] and b"in-reply-to" not in message.headers:
+        found.append("recipient-in-opening")
+    for target, _ in message.links[:3]:
+        if target.endswith(address) and not target.startswith("mailto"):
+            found.append("recipient-in-link")
+    return found
+
+
+def _of_links(message: Message, home: str) -> set[str]:
+    found, hosts, targets = set(), set(), []
     for target, shown in message.links:
-        if link := _HOST.search(target):
-            host = link[1].lower().rstrip(".")
-            targets.append((host, link[2]))
-            named = "." in shown and _HOST.search(shown)
-            if named and owner(named[1].lower())[0] != owner(host)[0]:
-                found.append("link-names-other-domain")
-    if not targets:
-        targets = [(h.lower().rstrip("."), p) for h, p in _HOST.findall(message.text)[:40]]
-    hosts = {host for host, _ in targets}
-    found += {f"link-{kind}" for host in hosts for kind in _kind_of_host(host)}
-    if home and hosts:
-        at_home = any(owner(host)[0] == home for host in hosts)
-        found.append("link-home" if at_home else "link-away")
-    if any(map(_TRACKER.match, hosts)):
-        found.append("link-tracker")
-    if message.links and message.links[0][0].startswith("http:"):
-        found.append("link-insecure")
-    if message.links:
+        if link := _LINK.search(target):
+            targets.append(target)
+            hosts.add(link[1].lower())
+            named = "://" in shown and _LINK.search(shown)
+            if named and owner(named[1].lower())[0] != owner(link[1].lower())[0]:
+                found.add("link-names-other-domain")
+    if targets:
         distinct = len(set(targets))
-        found.append(f"links-{distinct.bit_length()}")
+        found.add(f"links-{min(distinct.bit_length(), 5)}")
         if len(targets) > 2 and distinct * 2 <= len(targets):
-            found.append("links-repeated")
+            found.add("links-repeated")
+        if targets[0].startswith("http:"):
+            found.add("link-insecure")
+    else:
+        hosts = set(map(str.lower, _LINK.findall(message.text)[:40]))
+    found |= {f"link-{kind}" for host in hosts for kind in kinds(host)}
+    if home and hosts:
+        found.add("link-home" if home in [owner(host)[0] for host in hosts] else "link-away")
+    return found
 
 
-def _body(message: Message, found: list[str]) -> None:
+def _of_parts(message: Message) -> list[str]:
+    found = []
     for media_type, filename in message.parts:
-        if "." in filename:
-            found.append(f"file-{filename.rpartition('.')[2].lower()[:6]}")
-        elif not media_type.startswith("text/"):
-            found.append(f"part-{media_type}")
-    if len(message.text.split(None, 10)) <= 10:
-        found.append("no-text")
-    if message.tags:
+        ending = filename.rpartition(".")[2].lower()
+        if ending in _RUNNABLE:
+            found.append("file-runnable")
+        elif ending in _PAGES:
+            found.append("file-page")
+        elif ending in _ARCHIVES:
+            found.append("file-rare-archive")
+        elif media_type in ("message/delivery-status", "text/calendar"):
+            found.append(media_type)
+        elif filename and not media_type.startswith("image/"):
+            found.append("file-other")
+    if len(message.text[:2000].split(None, 10)) <= 10 and message.text.isascii():
+        found.append("only-pictures" if message.images else "no-text")
+    if message.images:
         found.append(f"images-{min(message.images.bit_length(), 5)}")
-        if hidden := len(message.hidden.split(None, 100)):
-            more = hidden > 100 and len(message.hidden) > len(message.text) / 2
-            found.append("much-hidden" if more else "little-hidden")
-        if len(message.parts) == 1:
-            found.append("html-only")
-        found += [f"html-{name}" for name, mark in _CRAFT.items() if mark in message.tags]
+    if hidden := len(message.hidden.split(None, 100)):
+        more = hidden > 100 and len(message.hidden) > len(message.text) / 2
+        found.append("much-hidden" if more else "little-hidden")
+    return found

@@ -44,19 +44,25 @@ def ratios(negative: np.ndarray, positive: np.ndarray, smoothing: float) -> np.n
 
 
 def fit_scaled(
-    features: Rows, positive: np.ndarray, scale: np.ndarray, costs: np.ndarray
+    features: Rows,
+    positive: np.ndarray,
+    scale: np.ndarray,
+    costs: np.ndarray,
+    margins: np.ndarray | None = None,
 ) -> tuple[np.ndarray, float]:
     """Minimises the squared hinge loss by dual coordinate descent (Hsieh and others 2008).
 
-    Each feature is multiplied by its `scale`. A row whose cost is 0 is left out.
+    Each feature is multiplied by its `scale`. A row whose cost is 0 is left out. A row's score
+    should clear zero by its margin, which is 1 unless given.
     """
     columns = features.indices.astype(np.intp, copy=False)
     values = scale.take(columns) * features.data.astype(np.float32, copy=False)
     edges = features.indptr.tolist()
+    margins = np.ones(len(costs)) if margins is None else margins
     rows = [
-        _Row(columns[start:end], values[start:end], 1 if is_positive else -1, 0.5 / cost)
-        for start, end, is_positive, cost in zip(
-            edges, edges[1:], positive.tolist(), costs.tolist(), strict=False
+        _Row(columns[start:end], values[start:end], 1 if is_positive else -1, 0.5 / cost, margin)
+        for start, end, is_positive, cost, margin in zip(
+            edges, edges[1:], positive.tolist(), costs.tolist(), margins.tolist(), strict=False
         )
         if cost
     ]
@@ -68,7 +74,8 @@ def fit_scaled(
         for number in shuffle(len(active)).tolist():
             row = active[number]
             own = weights.take(row.columns)
-            slope = row.sign * (float(own.dot(row.values)) + bias) - 1 + row.slack * row.pull
+            slope = row.sign * (float(own.dot(row.values)) + bias) - row.margin
+            slope += row.slack * row.pull
             if slope < 0.3 or row.pull:
                 near.append(row)
                 if abs(slope) > _TOLERANCE / 2 and (slope < 0 or row.pull):
@@ -85,10 +92,13 @@ def fit_scaled(
 
 
 class _Row:
-    __slots__ = ("columns", "curvature", "pull", "sign", "slack", "values")
+    __slots__ = ("columns", "curvature", "margin", "pull", "sign", "slack", "values")
 
-    def __init__(self, columns: np.ndarray, values: np.ndarray, sign: int, slack: float) -> None:
+    def __init__(
+        self, columns: np.ndarray, values: np.ndarray, sign: int, slack: float, margin: float
+    ) -> None:
         self.columns, self.values, self.sign, self.slack = columns, values, sign, slack
+        self.margin = margin
         self.pull = 0.0  # its dual variable
         self.curvature = 0.0
 

@@ -1,13 +1,14 @@
 """What an HTML body shows, what it hides and where it links, in time linear in its size."""
 
-import html
 import re
 from collections.abc import Iterator
-from itertools import islice
+from functools import lru_cache
+from itertools import islice, repeat
 from typing import NamedTuple
 
+from classifier.mail.disguises import without_invisible
+
 MAX_LINKS = 40
-MAX_TAGS = 3000  # characters
 _WINDOW = 128 * 1024
 
 _UNSHOWN = re.compile(r"<(?:!--|(?i:(style|script|title))\b)")
@@ -25,11 +26,11 @@ _CONTAINERS = {
 _OPENING = re.compile(r"<([a-zA-Z]+)[^<>]*>")
 _LINK = re.compile(r"""<[aA]\s[^<>]*?(?i:href)\s*=\s*["']?\s*([^\s"'<>]+)[^<>]*+>""")
 _LINK_END = re.compile("</[aA]>")
-_IMAGE = re.compile(r"<(?i:img)\s")
+_TAG = re.compile(r"<(?:/?([a-zA-Z]++)|[/!?])[^<>]*+>")
 # These do not part words, so "V<b>ia</b>gra" is read as it is shown.
-_INLINE = re.compile(r"</?(?i:span|font|strong|em|b|i|u|wbr)(?:\s[^<>]*+)?>")
-_TAG = re.compile(r"<[a-zA-Z/!?][^<>]*+>")
-_LONG_NUMBER = re.compile(r"&#0*(?=\d)(\d{0,8})\d*")
+_INLINE = "span", "font", "strong", "em", "b", "i", "u", "wbr"
+_GAPS = {spelling: "" for name in _INLINE for spelling in (name, name.upper(), name.title())}
+_ENTITY = re.compile(r"&#?\w{1,32};?")
 
 
 class Page(NamedTuple):
@@ -37,19 +38,17 @@ class Page(NamedTuple):
     hidden: str
     links: list[tuple[str, str]]  # target, and the text shown for it
     images: int
-    tags: str  # the first of them, as written
 
 
 def render(source: str, enough: int) -> Page:
     """Stops once it has `enough` visible characters."""
     shown, hidden = _part_hidden("".join(_without_unshown(source)))
     links = [
-        (_unescape(link[1][:500]), _link_text(shown, link.end()))
+        (link[1][:500].replace("&amp;", "&"), _link_text(shown, link.end()))
         for link in islice(_LINK.finditer(shown), MAX_LINKS)
     ]
-    images = len(_IMAGE.findall(shown, 0, _WINDOW))
-    tags = "".join(_TAG.findall(shown, 0, 4 * MAX_TAGS))[:MAX_TAGS]
-    return Page(_text(shown, enough), _text(hidden, enough), links, images, tags)
+    text, images = _text(shown, enough)
+    return Page(text, _text(hidden, enough)[0], links, images)
 
 
 def _without_unshown(source: str) -> Iterator[str]:
@@ -100,25 +99,34 @@ def _element_end(source: str, start: int, tags: re.Pattern[str]) -> int:
 
 def _link_text(source: str, start: int) -> str:
     end = _LINK_END.search(source, start, start + 600)
-    return _unescape(_TAG.sub(" ", source[start : end.start()])) if end else ""
+    return _TAG.sub(" ", source[start : end.start()]).strip() if end else ""
 
 
-def _text(source: str, enough: int) -> str:
-    pieces, at = [], 0
+def _text(source: str, enough: int) -> tuple[str, int]:
+    """The text between the tags, and the number of images among it."""
+    texts, at, images = [], 0, 0
     while at < len(source) and enough > 0:
         end = source.find("<", at + _WINDOW)
         end = len(source) if end < 0 else end
-        piece = _unescape(_TAG.sub(" ", _INLINE.sub("", source[at:end])))
-        pieces.append(piece)
-        at = end
-        if at < len(source):
-            enough -= sum(map(len, piece.split(None, enough)[:enough]))
-    return "".join(pieces)
+        pieces = _TAG.split(source[at:end])
+        names = pieces[1::2]
+        images += names.count("img") + names.count("IMG")
+        pieces[1::2] = map(_GAPS.get, names, repeat(" "))
+        texts.append(text := _unescape("".join(pieces)))
+        if (at := end) < len(source):
+            enough -= sum(map(len, without_invisible(text)[0].split(None, enough)[:enough]))
+    return "".join(texts), images
 
 
 def _unescape(text: str) -> str:
     if "&" not in text:
         return text
     text = text.replace("&nbsp;", " ").replace("&zwnj;", "\u200c")  # the usual padding, quickly
-    # html.unescape raises on a number of over 4,300 digits.
-    return html.unescape(_LONG_NUMBER.sub(r"&#\1", text) if "&#" in text else text)
+    return _ENTITY.sub(lambda entity: _character(entity[0]), text)
+
+
+@lru_cache(maxsize=1024)
+def _character(entity: str) -> str:
+    import html  # slow to import, and plain mail never needs it
+
+    return html.unescape(entity)

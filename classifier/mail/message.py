@@ -5,7 +5,6 @@ the way to the mailbox, give the same features, so every door gives the same sco
 """
 
 import re
-from functools import lru_cache
 from typing import NamedTuple
 
 from classifier.mail import disguises, lists, markup, mime
@@ -14,15 +13,9 @@ from classifier.mail.decoding import header_text, to_text
 MAX_TEXT = 8000  # characters of visible text
 MAX_LINE = 500  # characters of Subject and of From
 MAX_LISTED_PARTS = 20
+_PLENTY = 600  # words
+_FEW = 3
 
-# Written by filters, mail stores and clients, or changed between the doors.
-_NOT_THE_SENDERS = re.compile(
-    rb"x-(?:spam|hamwise|rspam|bogosity|crm114|dspam|virus|amavis|mozilla|imap|keywords|status"
-    rb"|uid|label|original-to|envelope|sieve|tuid|gmail-labels|gm-thrid|evolution|getmail|junk"
-    rb"|ms-exchange-organization|microsoft-antispam|forefront|foff|mailscanner|scanned)"
-    rb"|(?:status|return-path|delivered-to|envelope-to|delivery-date|content-length|lines|bcc"
-    rb"|resent-bcc)$"
-)
 _VERDICT_TAG = re.compile(
     r"[\[*{]{1,6} ?(?i:spam|junk)\?? ?[\]*}]{1,6} ?"
 )  # another filter's, or ours
@@ -43,38 +36,30 @@ class Message(NamedTuple):
     links: list[tuple[str, str]]  # from HTML: the target, and the text shown for it
     parts: list[tuple[str, str]]  # media type and file name
     images: int
-    tags: str = ""  # the start of the HTML, less its text
-    disguises: tuple[str, ...] = ()
+    disguises: tuple[str, ...]
 
 
 def read(raw: bytes) -> Message:
     top, title = mime.parse(raw), ""
     if b"subject" not in top.headers and b"content-type" not in top.headers:
         top, title = _with_late_head(top)
-    headers = {
-        name: value[: mime.MAX_HEADER] for name, value in top.headers.items() if _counts(name)
-    }
+    headers = top.headers
     worn: list[str] = []
     subject = _VERDICT_TAG.sub("", _shown(header_text(headers.get(b"subject", b"")), worn))
     sender = _shown(header_text(headers.get(b"from", b"")), worn)
     parts = []
     if top.media_type == b"text/plain":
-        text, hidden, links, images, tags = _shown(top.text(), worn), "", _NO_LINKS, 0, ""
+        text, hidden, links, images = _shown(top.text(), worn), "", _NO_LINKS, 0
     else:
         leaves = list(mime.leaves(top))
-        text, hidden, links, images, tags = _page(leaves, worn)
+        text, hidden, links, images = _page(leaves, worn)
         parts = [(p.media_type.decode(), p.filename[-100:]) for p, _ in leaves[:MAX_LISTED_PARTS]]
     if title:
         text = _bounded(f"{text} {title}")
     if b"list-post" in headers:
         subject, sender, text = lists.unwrapped(headers, subject, sender, text)
     subject, sender = subject[:MAX_LINE], sender[:MAX_LINE]
-    return Message(headers, subject, sender, text, hidden, links, parts, images, tags, tuple(worn))
-
-
-@lru_cache(maxsize=4096)
-def _counts(name: bytes) -> bool:
-    return len(name) < 100 and not _NOT_THE_SENDERS.match(name)
+    return Message(headers, subject, sender, text, hidden, links, parts, images, tuple(worn))
 
 
 def _with_late_head(top: mime.Part) -> tuple[mime.Part, str]:
@@ -89,22 +74,25 @@ def _with_late_head(top: mime.Part) -> tuple[mime.Part, str]:
 def _page(leaves: list[tuple[mime.Part, int]], worn: list[str]) -> markup.Page:
     """All the text parts as one. Of alternatives, mail clients show the HTML."""
     with_html = {choice for part, choice in leaves if choice and part.media_type == b"text/html"}
-    text = hidden = tags = ""
+    text = hidden = ""
     links: list[tuple[str, str]] = []
     images = 0
     for part, choice in leaves:
         if part.media_type == b"text/html":
             page = markup.render(part.text(), MAX_TEXT)
-            text += " " + _shown(page.text, worn)
-            hidden = _bounded(f"{hidden} {_shown(page.hidden, [])}")
+            shown = _shown(page.text, worn)
+            hidden = _bounded(f"{hidden} {_shown(page.hidden, [])}") if page.hidden else hidden
             links += page.links
             images += page.images
-            tags = tags or page.tags
         elif part.media_type.startswith(b"text/") and choice not in with_html:
-            text += " " + _shown(part.text(), worn)
-        if len(text := _bounded(text)) == MAX_TEXT:
+            shown = _shown(part.text(), worn)
+        else:
+            continue
+        if len(text := _bounded(f"{text} {shown}") if text else shown) == MAX_TEXT:
             break
-    return markup.Page(text, hidden, links[: markup.MAX_LINKS], images, tags)
+    if hidden and len(text.split(None, _FEW)) <= _FEW:
+        text = _bounded(f"{text} {hidden}")  # a style sheet can show what an inline style hides
+    return markup.Page(text, hidden, links[: markup.MAX_LINKS], images)
 
 
 def _shown(text: str, worn: list[str]) -> str:
@@ -118,7 +106,8 @@ def _shown(text: str, worn: list[str]) -> str:
 
 
 def _bounded(text: str) -> str:
-    """The first MAX_TEXT characters, with a run of white space counted as one."""
-    if len(text) < MAX_TEXT:
-        return text
+    """The first MAX_TEXT characters. White space does not count where it could be padding."""
+    start = text[:MAX_TEXT]
+    if len(start) < MAX_TEXT or len(start.split(None, _PLENTY)) > _PLENTY:
+        return start
     return " ".join(text.split(None, MAX_TEXT // 2)[: MAX_TEXT // 2])[:MAX_TEXT]

@@ -7,13 +7,13 @@ Attachments are skipped, never decoded, so time follows the text and not the siz
 import binascii
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
-from urllib.parse import unquote_to_bytes
 
 from classifier.mail.decoding import from_base64, header_text, to_text
 
 MAX_HEAD = 256 * 1024
-MAX_HEADER = 8000  # a header's repeats are dropped past this many bytes
+MAX_HEADER = 8000  # bytes
 MAX_DEPTH = 20
 MAX_PARTS = 1000
 
@@ -21,10 +21,18 @@ Headers = dict[bytes, bytes]  # lower-case names; a repeated header has one valu
 
 _FIRST_LINE = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From .*\n)*(?=[!-9;-~]+[ \t]*:)")
 _END_OF_HEAD = re.compile(rb"\n(?![ \t]|[!-9;-~]++[ \t]*+:|>?From )(?:\r?\n)?")
-_FIELD = re.compile(rb"\n([!-9;-~]+)[ \t]*:[ \t]*(.*)")
+_FIELD = re.compile(rb"\n([!-9;-~]{1,80}+)[ \t]*:[ \t]*(.*)")
 _MEDIA_TYPE = re.compile(rb'[\s"]*([\w.+-]+/[\w.+-]+)')
 _PARAMETER = re.compile(rb'[;\s]([\w-]+)(\*\d*\*?)?\s*=\s*(?:"([^"]*)"?|([^\s;]*))')
 _AFTER_BOUNDARY = re.compile(rb"(--)?[ \t\r]*(?:\n|\Z)")
+# Written by filters, mail stores and clients, or changed between the doors.
+_NOT_THE_SENDERS = re.compile(
+    rb"x-(?:spam|hamwise|rspam|bogosity|crm114|dspam|virus|amavis|mozilla|imap|keywords|status"
+    rb"|uid|label|original-to|envelope|sieve|tuid|gmail-labels|gm-thrid|evolution|getmail|junk"
+    rb"|ms-exchange-organization|microsoft-antispam|forefront|foff|mailscanner|scanned)"
+    rb"|(?:status|return-path|delivered-to|envelope-to|delivery-date|content-length|lines|bcc"
+    rb"|resent-bcc)$"
+)
 _MESSAGES = (b"message/rfc822", b"message/global")
 
 
@@ -52,7 +60,8 @@ class Part(NamedTuple):
         return binascii.a2b_qp(body) if b"quoted-printable" in encoding else body
 
     def text(self) -> str:
-        return to_text(self.content(), self.parameters.get(b"charset", b""))
+        text = to_text(self.content(), self.parameters.get(b"charset", b""))
+        return text.replace("\r\n", "\n") if "\r" in text else text
 
 
 def parse(raw: bytes, start: int = 0, end: int | None = None, kind: bytes = b"text/plain") -> Part:
@@ -93,12 +102,18 @@ def _head(raw: bytes, start: int, end: int) -> tuple[Headers, int]:
     head = b"\n" + raw[start:head_end].replace(b"\r", b"")
     headers: Headers = {}
     for name, value in _FIELD.findall(head.replace(b"\n\t", b" ").replace(b"\n ", b" ")):
-        name = name.lower()
+        if not (name := _kept_name(name)):
+            continue
         if name not in headers:
-            headers[name] = value
+            headers[name] = value[:MAX_HEADER]
         elif len(headers[name]) < MAX_HEADER:
-            headers[name] += b"\n" + value
+            headers[name] += b"\n" + value[:MAX_HEADER]
     return headers, body
+
+
+@lru_cache(maxsize=4096)
+def _kept_name(name: bytes) -> bytes:
+    return b"" if _NOT_THE_SENDERS.match(name.lower()) else name.lower()
 
 
 def _parameters(value: bytes) -> dict[bytes, bytes]:
@@ -110,6 +125,8 @@ def _parameters(value: bytes) -> dict[bytes, bytes]:
             continue
         # RFC 2231: a value in numbered sections, each perhaps percent-encoded.
         if section.endswith(b"*"):
+            from urllib.parse import unquote_to_bytes  # slow to import, and seldom needed
+
             text = unquote_to_bytes(text.split(b"'", 2)[-1])
         found[name] = found.get(name, b"") + text
     return found
