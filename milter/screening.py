@@ -12,9 +12,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from classifier.lessons.users import Users
-
 from classifier import model
+from classifier.lessons.users import Users
 from classifier.scorer import Scorer
 from classifier.verdict import Verdict
 from milter import seal, tagging
@@ -81,25 +80,34 @@ class Screener:
         self._setup = _Setup(settings, scorer, users, topics, seal.load_key(settings.state))
 
     def screen(
-        self, raw: bytes, recipients: Sequence[str] = (), *, door: str, id: str = ""
+        self,
+        raw: bytes,
+        recipients: Sequence[str] = (),
+        *,
+        door: str,
+        id: str = "",
+        sealed: bool = True,
     ) -> Outcome:
-        """`recipients` are addresses or user names; with none, the site's lessons alone count."""
-        return self._report(self._screen(raw, recipients, door, id))
+        """`recipients` are addresses or user names; with none, the site's lessons alone count.
+
+        The seal reads the whole message, so a caller that will not tag it can do without.
+        """
+        return self._report(self._screen(raw, recipients, door, id, sealed))
 
     async def screen_async(
         self, raw: bytes, recipients: Sequence[str] = (), *, door: str, id: str = ""
     ) -> Outcome:
         """As `screen`, but a large message does not hold up the event loop."""
-        if self.is_quick(raw):
+        if self.is_quick(len(raw)):
             return self.screen(raw, recipients, door=door, id=id)
         import asyncio
 
         return self._report(await asyncio.to_thread(self._screen, raw, recipients, door, id))
 
     @staticmethod
-    def is_quick(raw: bytes | bytearray) -> bool:
-        """Whether `screen` may be called on the event loop."""
-        return len(raw) <= _LARGE
+    def is_quick(size: int) -> bool:
+        """Whether a message of this size may be screened on the event loop."""
+        return size <= _LARGE
 
     def sealed_verdict(self, raw: bytes) -> str | None:
         """The verdict that one of our doors gave this very message. A sender cannot forge it."""
@@ -111,12 +119,14 @@ class Screener:
             verdict if hmac.compare_digest(mark[2], seal.seal(key, raw, verdict).encode()) else None
         )
 
-    def _screen(self, raw: bytes, recipients: Sequence[str], door: str, id: str) -> Screened:
+    def _screen(
+        self, raw: bytes, recipients: Sequence[str], door: str, id: str, sealed: bool = True
+    ) -> Screened:
         setup, started = self._setup, time.perf_counter()
         user, failure = "", None
         try:
             user = setup.users.for_recipients(recipients)
-            outcome = _scored(setup, raw, setup.scorer.verdicts([raw], user)[0])
+            outcome = _scored(setup, raw, setup.scorer.verdicts([raw], user)[0], sealed)
         except Exception as error:
             outcome, failure = unscored(setup.settings), error
         return Screened(door, id, outcome, time.perf_counter() - started, user, len(raw), failure)
@@ -142,13 +152,13 @@ def points(verdict: Verdict, threshold: float) -> float:
     return min(max(score, low), high) + 0.0  # adding zero turns -0.0 into 0.0
 
 
-def _scored(setup: _Setup, raw: bytes, verdict: Verdict) -> Outcome:
+def _scored(setup: _Setup, raw: bytes, verdict: Verdict, sealed: bool) -> Outcome:
     if not math.isfinite(verdict.log_odds):
         raise ValueError("the score is not a number")
     settings, spam = setup.settings, verdict.verdict == "spam"
     subject_tag = settings.subject_tag if spam else ""
     mark = f"{verdict.verdict}; probability={verdict.probability:.6f}"
-    if setup.key:
+    if sealed and setup.key:
         # The seal is checked on the delivered copy, which has the tagged Subject.
         sent = tagging.tag(raw, Outcome(None, "deliver", [], subject_tag)) if subject_tag else raw
         mark += f"; seal={seal.seal(setup.key, sent, verdict.verdict)}"

@@ -4,13 +4,14 @@ on marked as unscored or, with on_error = "defer" in the settings, refused with 
 """
 
 import argparse
+import gc
 import os
 import sys
 from contextlib import suppress
 
+from classifier.errors import HamwiseError
 from classifier.text import printable
 from hamwise import options
-from milter import screening, tagging
 from milter.settings import Settings
 
 
@@ -21,12 +22,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    # The process lives for one message. Looking for garbage among numpy's objects, as they are
+    # imported and again at exit, would take a tenth of its time.
+    gc.disable()
+    from milter import screening, tagging
+
+    gc.freeze()
     raw = sys.stdin.buffer.read()
     # If the settings file is bad, the default for on_error keeps the mail moving.
     settings = Settings(state=args.state) if args.state else Settings()
     try:
         settings = options.settings_from(args)
         screener = screening.Screener(settings)
+        if screener.scorer.is_behind():  # after an upgrade, say, where no daemon runs
+            with suppress(HamwiseError):  # a bad store leaves the mail to the base model
+                screener.scorer.refresh()
         screener.observers.append(lambda screened: _report(screened.error, settings))
         outcome = screener.screen(raw, [args.user] if args.user else [], door="filter")
     except Exception as error:
@@ -34,7 +44,10 @@ def run(args: argparse.Namespace) -> int:
         outcome = screening.unscored(settings)
     if outcome.action == "defer":
         return os.EX_TEMPFAIL
-    sys.stdout.buffer.write(tagging.tag(raw, outcome))
+    # Not sys.stdout, which under PYTHONUNBUFFERED may write a part and report no error.
+    with open(sys.stdout.fileno(), "wb", closefd=False) as output:
+        head, rest = tagging.tagged_head(raw, outcome)
+        output.writelines((head, memoryview(raw)[rest:]))
     return 0
 
 

@@ -61,7 +61,7 @@ class _Milter(Connection):
         try:
             while not self.working and (event := session.next_event()):
                 if isinstance(event, Mail):
-                    quick = self.screener.is_quick(event.content)
+                    quick = self.screener.is_quick(event.content.tell())
                     self.work(partial(self._conclude, event), quick=quick)
                 else:
                     self.transport.write(event)
@@ -78,7 +78,6 @@ class _Milter(Connection):
             self.deadline = time.monotonic() + max(silence, settings.idle_timeout)
 
     def _conclude(self, mail: Mail) -> bytes:
-        raw = bytes(mail.content)
-        mail.content.clear()
+        raw = mail.content.getvalue()
         outcome = self.screener.screen(raw, mail.recipients, door="milter", id=mail.queue_id)
         return self._session.conclude(mail, outcome)

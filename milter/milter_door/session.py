@@ -8,6 +8,7 @@ Nothing in a message can raise. A peer that breaks the protocol raises ProtocolE
 
 from collections import Counter
 from dataclasses import dataclass, field
+from io import BytesIO
 
 from milter import tagging
 from milter.milter_door import wire
@@ -33,7 +34,7 @@ _TOO_MANY = frame(wire.REPLY_CODE, b"552 5.3.4 Too many X-Spam headers\0")
 class Mail:
     """A message as the MTA has shown it."""
 
-    content: bytearray = field(default_factory=bytearray)  # up to the size limit
+    content: BytesIO = field(default_factory=BytesIO)  # up to the size limit
     recipients: list[str] = field(default_factory=list)
     queue_id: str = ""
     subject: bytes | None = None
@@ -153,8 +154,8 @@ class Session:
         mail = self._current()
         name, _, value = data.partition(b"\0")
         value = self._space + value.partition(b"\0")[0]
-        if len(mail.content) < self.max_bytes:
-            mail.content += b"%b:%b\r\n" % (name, value)
+        if mail.content.tell() < self.max_bytes:
+            mail.content.write(b"%b:%b\r\n" % (name, value))
         name = name.lower()
         if name == b"subject" and mail.subject is None:
             mail.subject = value
@@ -168,9 +169,9 @@ class Session:
         mail = self._current()
         if not mail.in_body:
             mail.in_body = True
-            mail.content += b"\r\n"
+            mail.content.write(b"\r\n")
         # The MTA keeps the message, so one past the limit is scored on its start, not refused.
-        mail.content += data[: max(self.max_bytes - len(mail.content), 0)]
+        mail.content.write(data[: max(self.max_bytes - mail.content.tell(), 0)])
 
     def _end(self, data: bytes) -> bytes | Mail:
         self._body(data)

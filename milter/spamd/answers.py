@@ -4,6 +4,7 @@ A request that cannot be served raises Refusal.
 """
 
 import heapq
+import logging
 import os
 import re
 
@@ -14,6 +15,8 @@ from milter.spamd.callers import Caller
 from milter.spamd.request import Refusal, Request
 from milter.tagging import Outcome
 from milter.teaching import Teacher
+
+log = logging.getLogger(__name__)
 
 _OK = b"SPAMD/1.1 0 EX_OK\r\n"
 _BARE_REPLIES = {"PING": b"SPAMD/1.5 0 PONG\r\n", "SKIP": b""}
@@ -27,21 +30,23 @@ def answer(request: Request, caller: Caller, screener: Screener, teacher: Teache
         return _BARE_REPLIES[request.verb]
     raw = request.message(screener.settings.max_message_bytes)
     if request.verb == "TELL":
-        return _tell(request.headers, raw, caller, screener, teacher)
-    outcome = screener.screen(raw, [caller.user] if caller.user else [], door="spamd")
+        return _tell(request.headers, raw, caller, teacher)
+    tags = request.verb in ("PROCESS", "HEADERS")
+    outcome = screener.screen(raw, [caller.user] if caller.user else [], door="spamd", sealed=tags)
     if outcome.action == "defer":
         raise Refusal(os.EX_TEMPFAIL, "The message could not be scored")
     verdict = outcome.verdict
     spam = verdict is not None and verdict.verdict == "spam"
     score = screening.points(verdict, screener.settings.threshold) if verdict else 0.0
     status = f"Spam: {spam} ; {score} / {REQUIRED}\r\n\r\n".encode()
+    unchanged = memoryview(b"")
     match request.verb:
         case "CHECK":
             return _OK + status
-        case "PROCESS":
-            body = tagging.tag(raw, outcome)
-        case "HEADERS":
-            body = _headers(raw, outcome)
+        case "PROCESS" | "HEADERS":
+            body, start = tagging.tagged_head(raw, outcome)
+            left_out = _SPAMC_BODY.search(raw) if request.verb == "HEADERS" else None
+            unchanged = memoryview(raw)[start : left_out.end() if left_out else len(raw)]
         case "SYMBOLS":
             body = f"HAMWISE_{verdict.verdict.upper() if verdict else 'UNSCORED'}".encode()
         case "REPORT_IFSPAM" if not spam:
@@ -49,36 +54,32 @@ def answer(request: Request, caller: Caller, screener: Screener, teacher: Teache
         case _:
             body = _report(raw, outcome, caller, screener)
     # Exim speaks 1.2, and cannot read a reply that has both a length and a Spam line.
-    measured = request.version >= (1, 3) or request.verb in ("PROCESS", "HEADERS")
-    length = b"Content-length: %d\r\n" % len(body) if measured else b""
-    return b"".join((_OK, length, status, body))
-
-
-def _headers(raw: bytes, outcome: Outcome) -> bytes:
-    head, rest = tagging.tagged_head(raw, outcome)
-    body = _SPAMC_BODY.search(raw)
-    return head + raw[rest : body.end() if body else len(raw)]
+    measured = tags or request.version >= (1, 3)
+    length = b"Content-length: %d\r\n" % (len(body) + len(unchanged)) if measured else b""
+    return b"".join((_OK, length, status, body, unchanged))
 
 
 def _report(raw: bytes, outcome: Outcome, caller: Caller, screener: Screener) -> bytes:
     if not (verdict := outcome.verdict):
         return b"hamwise: unscored\n"
     lines = [f"hamwise: {verdict.verdict}; probability={verdict.probability:.6f}"]
-    evidence = screener.scorer.explain(raw, screener.users.name(caller.user))
+    try:
+        evidence = screener.scorer.explain(raw, screener.users.name(caller.user))
+    except Exception:  # Exim asks for a report on all mail, which must not wait for this
+        log.exception("spamd: a report lacks its evidence")
+        evidence = []
     for term in heapq.nlargest(_REPORTED_TERMS, evidence, key=lambda term: abs(term.weight)):
         # Exim puts the report in a header, so the sender's words become short, plain ASCII.
         lines.append(f"{term.weight:+7.2f} {term.group:<10} {ascii(term.text[:40])[:50]}")
     return "".join(line + "\n" for line in lines).encode()
 
 
-def _tell(
-    headers: dict[str, str], raw: bytes, caller: Caller, screener: Screener, teacher: Teacher
-) -> bytes:
+def _tell(headers: dict[str, str], raw: bytes, caller: Caller, teacher: Teacher) -> bytes:
     if not caller.may_teach:
         raise Refusal(os.EX_NOPERM, "Teach your own user, on the Unix socket; see docs/spamd.md")
     # "remote" asks for a report to outside services, of which we have none.
     learn, forget = ("local" in headers.get(name, "").lower() for name in ("set", "remove"))
-    label, user = headers.get("message-class", "").lower(), screener.users.name(caller.user)
+    label, user = headers.get("message-class", "").lower(), caller.user
     done = b""
     try:
         if learn and forget:
@@ -88,7 +89,7 @@ def _tell(
         elif learn:
             if label not in ("ham", "spam"):
                 raise Refusal(os.EX_USAGE, "Message-class must be ham or spam")
-            changed = teacher.teach(user, "spam" if label == "spam" else "ham", [raw])
+            changed = teacher.teach(user, label, [raw])
             done = b"DidSet: local\r\n" if changed else b""
     except HamwiseError as error:
         raise Refusal(os.EX_TEMPFAIL, "The lesson could not be stored") from error

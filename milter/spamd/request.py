@@ -8,6 +8,7 @@ A request that is malformed or too large raises Refusal, which carries the reply
 import os
 import re
 import zlib
+from io import BytesIO
 from typing import NamedTuple
 
 MAX_HEAD = 8192
@@ -52,29 +53,35 @@ class Reader:
 
     def __init__(self, max_bytes: int) -> None:
         self._max_bytes = max_bytes
-        self._buffer = bytearray()
+        self._start = b""  # what came while the head was not yet whole
         self._head: Request | None = None
         self._length: int | None = None  # without it, the message runs to the end of the stream
+        self._body = BytesIO()  # unlike a bytearray, it becomes bytes without a copy
 
     def feed(self, data: bytes) -> Request | None:
-        self._buffer += data
-        if not (head := self._head or self._read_head()):
-            return None
+        if self._head is None:
+            self._start += data
+            self._head = self._read_head()
+            if self._head is None:
+                return None
+            data, self._start = self._head.body, b""
+        self._body.write(data)
         if self._length is None:
-            _check_size(len(self._buffer), self._max_bytes)
-        elif len(self._buffer) >= self._length:
-            del self._buffer[self._length :]
-            return Request(*head[:3], bytes(self._buffer))
+            _check_size(self._body.tell(), self._max_bytes)
+        elif self._body.tell() >= self._length:
+            self._body.truncate(self._length)
+            return self._head._replace(body=self._body.getvalue())
         return None
 
     def end(self) -> Request:
         """The client has sent all that it will."""
         if self._head is None or self._length is not None:
             raise Refusal(os.EX_PROTOCOL, "The request is cut short")
-        return Request(*self._head[:3], bytes(self._buffer))
+        return self._head._replace(body=self._body.getvalue())
 
     def _read_head(self) -> Request | None:
-        buffer = self._buffer
+        """The request with as much of its body as has come."""
+        buffer = self._start
         first = _FIRST_LINE.match(buffer, 0, MAX_HEAD)
         verb = first[1].decode() if first else ""
         if verb in _BARE_VERBS:
@@ -94,9 +101,7 @@ class Reader:
                 raise Refusal(os.EX_PROTOCOL, "Content-length is not a number")
             self._length = int(length)
             _check_size(self._length, self._max_bytes)
-        self._head = Request(verb, (int(first[2]), int(first[3])), headers, b"")
-        del buffer[: blank.end()]
-        return self._head
+        return Request(verb, (int(first[2]), int(first[3])), headers, buffer[blank.end() :])
 
 
 def _check_size(size: int, max_bytes: int) -> None:

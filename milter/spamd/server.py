@@ -68,7 +68,7 @@ class _Spamd(Connection):
         self._reader = None
         uid = callers.account_of(self.transport.get_extra_info("socket"))
         slow = request.verb == "TELL" or "compress" in request.headers
-        quick = not slow and self.screener.is_quick(request.body)
+        quick = not slow and self.screener.is_quick(len(request.body))
         self.work(partial(self._answer, request, uid), quick=quick)
 
     def _answer(self, request: Request, uid: int | None) -> bytes:

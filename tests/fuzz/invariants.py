@@ -53,15 +53,20 @@ def check_tagging(raw):
     assert tag(raw, OURS._replace(subject_tag="[SPAM]")).count(b"[SPAM]") >= 1
 
 
+def facts(mail):
+    return vars(mail) | {"content": mail.content.getvalue()}
+
+
 def _milter_events(chunks):
     session, events = Session(LIMIT, False), []
     try:
         for chunk in chunks:
             session.feed(chunk)
             for event in iter(session.next_event, None):
-                events.append(event)
                 if isinstance(event, Mail):
-                    events.append(session.conclude(event, OURS._replace(subject_tag="[SPAM]")))
+                    events.append(facts(event))
+                    event = session.conclude(event, OURS._replace(subject_tag="[SPAM]"))
+                events.append(event)
     except ProtocolError as error:
         events.append(str(error))
     return events
