@@ -17,14 +17,17 @@ DEFAULT_FOLDS = 10
 _IF_BARE = {"stem": "english", "stop_words": "english"}
 
 
-def add_setup(parser: argparse.ArgumentParser) -> None:
+def add_setup(parser: argparse.ArgumentParser, without: tuple[str, ...] = ()) -> None:
     group = parser.add_argument_group("set-up", "Each learner has defaults of its own.")
-    group.add_argument("--preset", choices=setup.PRESETS, help="plain multinomial naive Bayes")
+    if "preset" not in without:
+        group.add_argument("--preset", choices=setup.PRESETS, help="plain multinomial naive Bayes")
     group.add_argument(
         "--unlabelled", metavar="SOURCE", action="append", help="more documents, for EM"
     )
     for name, setting in setup.SETTINGS.items():
         flag, about = "--" + name.replace("_", "-"), setting.metadata["about"]
+        if name in without:
+            continue
         if isinstance(setting.default, bool):
             group.add_argument(flag, action=argparse.BooleanOptionalAction, help=about)
         elif name in _IF_BARE:
@@ -35,7 +38,7 @@ def add_setup(parser: argparse.ArgumentParser) -> None:
 
 
 def choices_from(args: argparse.Namespace) -> dict[str, Any]:
-    given = {name: getattr(args, name) for name in ("preset", *setup.SETTINGS)}
+    given = {name: vars(args).get(name) for name in ("preset", *setup.SETTINGS)}
     return {
         name: setup.parse(name, value)[1] if isinstance(value, str) else value
         for name, value in given.items()
@@ -43,7 +46,7 @@ def choices_from(args: argparse.Namespace) -> dict[str, Any]:
     }
 
 
-def add_study(parser: argparse.ArgumentParser) -> None:
+def add_study(parser: argparse.ArgumentParser, without: tuple[str, ...] = ()) -> None:
     """Everything that a command needs to train and test."""
     source_options.add_sources(parser)
     group = parser.add_argument_group("testing")
@@ -55,7 +58,7 @@ def add_study(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--test-where", metavar="COLUMN=VALUE", action="append", help="test on these table rows"
     )
-    add_setup(parser)
+    add_setup(parser, without)
     options.add_jobs(parser)
     options.add_settings(parser)
 
@@ -100,11 +103,20 @@ def splits_from(args: argparse.Namespace, corpus: "Corpus") -> tuple[list["Split
     """The splits that the flags ask for, and that method in words."""
     from classifier.evaluation import folds
 
-    if bool(len(corpus.test)) + bool(args.holdout) + bool(args.folds) > 1:
-        raise UsageError("give only one of --folds, --holdout and a test set")
+    if not len(corpus.test):
+        return validation_from(args, corpus)
+    if args.holdout or args.folds:
+        raise UsageError("give either a test set, or --folds or --holdout")
+    return [folds.Split(corpus.labelled, corpus.test)], "a separate test set"
+
+
+def validation_from(args: argparse.Namespace, corpus: "Corpus") -> tuple[list["Split"], str]:
+    """As `splits_from`, but always within the training documents."""
+    from classifier.evaluation import folds
+
+    if args.holdout and args.folds:
+        raise UsageError("give either --folds or --holdout")
     labels, seed = corpus.labels[corpus.labelled], choices_from(args).get("seed", 0)
-    if len(corpus.test):
-        return [folds.Split(corpus.labelled, corpus.test)], "a separate test set"
     if args.holdout:
         method = f"a stratified hold-out of {100 * args.holdout:g}%"
         return [folds.held_out(labels, args.holdout, seed)], method

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from classifier.evaluation import metrics
+from classifier.evaluation.predictions import Predictions
 from classifier.text import printable
 
 
@@ -38,16 +40,20 @@ def class_rows(figures: dict[str, Any]) -> list[list[str]]:
     ]
 
 
-def summary(figures: dict[str, Any]) -> str:
+def confusion_rows(figures: dict[str, Any]) -> list[list[str]]:
     names = figures["classes"]
     # Many names would not fit across the page, so the columns get the rows' numbers.
     numbered = sum(map(len, names)) > 60
     heads = range(1, len(names) + 1) if numbered else names
-    matrix = [["True \\ guessed", *heads]] + [
-        [f"{number:2} {name}" if numbered else name, *row]
+    return [["True \\ guessed", *map(str, heads)]] + [
+        [f"{number:2} {name}" if numbered else name, *map(str, row)]
         for number, (name, row) in enumerate(zip(names, figures["confusion"], strict=True), 1)
     ]
-    parts = table(_headlines(figures), left=2), table(class_rows(figures)), table(matrix)
+
+
+def summary(figures: dict[str, Any]) -> str:
+    headlines = table(_headlines(figures), left=2)
+    parts = headlines, table(class_rows(figures)), table(confusion_rows(figures))
     return "\n\n".join([*parts, *overlap_note(figures)])
 
 
@@ -77,3 +83,13 @@ def _headlines(figures: dict[str, Any]) -> Iterator[tuple[str, str]]:
         fixed = figures["spam_missed_at"]
         allowed = f"{100 * fixed['false_positive_rate']:g}%"
         yield "", f"{percent(fixed['missed'])} if at most {allowed} of ham may be flagged"
+
+
+def result_rows(results: dict[str, Predictions]) -> list[list[str]]:
+    rows = [["Set-up", "Accuracy", "95% interval", "Errors", "Brier score"]]
+    for name, tested in results.items():
+        right, count = int(tested.right.sum()), len(tested.right)
+        interval = " to ".join(map(percent, metrics.wilson(right, count)))
+        brier = decimal(metrics.brier(tested))
+        rows.append([name, percent(tested.accuracy), interval, f"{count - right:,}", brier])
+    return rows

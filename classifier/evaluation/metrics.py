@@ -12,7 +12,9 @@ from classifier.verdict import judge
 _Z = 1.959963984540054  # 95% of a normal distribution lies within this
 
 
-def summary(tested: Predictions, threshold: float, false_positive_rate: float) -> dict[str, Any]:
+def summary(
+    tested: Predictions, threshold: float, false_positive_rate: float = 0.01
+) -> dict[str, Any]:
     """What `evaluate --json` prints."""
     count, right, table = len(tested.truth), int(tested.right.sum()), confusion(tested)
     baseline = table.sum(axis=1).argmax() if tested.baseline is None else tested.baseline

@@ -42,7 +42,8 @@ def guess_labels(
     """A label for every row, by EM on complement naive Bayes over TF-IDF rows.
 
     Plain EM lets one class swallow the others, and lets a document vote for its own last guess.
-    Here the classes keep the labelled documents' proportions, and each one's own words are left out.
+    Here the classes keep their proportions among the labels, and a document's own words are left
+    out of the tallies that judge it.
     """
     features, unknown = rows.sparse(), labels < 0
     beliefs = np.eye(classes, dtype=np.float32)[labels] * ~unknown[:, None]

@@ -40,16 +40,16 @@ class Corpus:
         numbers = {label: number for number, label in enumerate(self.classes)}
         self.labels = np.array([numbers.get(one.label or "", -1) for one in self.documents])
         self.jobs = jobs
+        self.shows_progress = True
         self._words: dict[Reading, words.Words] = {}
         self._terms: dict[object, terms.Terms] = {}
         self._fingerprints: np.ndarray | None = None
 
     def terms(self, setup: Setup) -> terms.Terms:
-        reading = Reading.of(setup)
-        key = reading, terms.settings_of(setup)
+        key = counted_by(setup)
         if key not in self._terms:
             self._terms.clear()  # counts are large, and quick to make again from the tokens
-            self._terms[key] = terms.count_terms(self._tokenised(reading), setup)
+            self._terms[key] = terms.count_terms(self._tokenised(Reading.of(setup)), setup)
         return self._terms[key]
 
     @cached_property
@@ -76,12 +76,18 @@ class Corpus:
 
     def _each_batch(self, work: Callable[[Sequence[bytes]], Result]) -> Iterator[Result]:
         """Takes the fingerprints on the way, which saves reading the files again."""
-        documents, prints = batches.with_progress(self.documents, "Reading"), []
+        shown, prints = batches.with_progress(self.documents, "Reading"), []
+        documents = shown if self.shows_progress else self.documents
         done = batches.process(lambda raws: (work(raws), fingerprints(raws)), documents, self.jobs)
         for _, (result, own) in done:
             prints.append(own)
             yield result
         self._fingerprints = np.concatenate(prints)
+
+
+def counted_by(setup: Setup) -> tuple[object, ...]:
+    """Set-ups that agree in this have the same counts."""
+    return Reading.of(setup), terms.settings_of(setup)
 
 
 def labelled_only(documents: Iterable[Document]) -> Iterator[Document]:

@@ -1,6 +1,7 @@
 """Training a set-up on some rows of a corpus, to keep the model or to test it on other rows."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +15,13 @@ from classifier.features.extract import Features
 from classifier.learners.matrix import gather
 from classifier.mail_model import MailModel
 from classifier.model import HAM_SPAM
-from classifier.study import mail, training
-from classifier.study.corpus import Corpus
+from classifier.study import mail, parallel, training
+from classifier.study.corpus import Corpus, counted_by
 from classifier.study.setup import Setup
 from classifier.study.text_model import TextModel
 
 MAX_CLASSES = 1000
+_WORTH_FORKING = 200_000  # counts in the corpus
 
 
 class _Lesson(NamedTuple):
@@ -35,8 +37,13 @@ def train(corpus: Corpus, setup: Setup) -> tuple[MailModel | TextModel, np.ndarr
     lesson = _lesson(corpus, setup, corpus.labelled)
     if _for_the_filter(corpus, setup, lesson):
         return mail_training.fit(_mail(corpus, lesson.rows), lesson.labels == 1), lesson.rows
-    terms, classes = corpus.terms(setup), len(lesson.classes)
-    terms = terms.take(lesson.rows)
+    return train_text(corpus, setup)
+
+
+def train_text(corpus: Corpus, setup: Setup) -> tuple[TextModel, np.ndarray]:
+    """As `train`, but always with a vocabulary."""
+    lesson = _lesson(corpus, setup, corpus.labelled)
+    terms, classes = corpus.terms(setup).take(lesson.rows), len(lesson.classes)
     fitted, columns = training.fit(terms, lesson.labels, classes, setup)
     kept = np.flatnonzero(columns >= 0)
     names = "".join([terms.name(term) + "\n" for term in kept[columns[kept].argsort()].tolist()])
@@ -54,9 +61,16 @@ def train(corpus: Corpus, setup: Setup) -> tuple[MailModel | TextModel, np.ndarr
 def test(corpus: Corpus, setup: Setup, splits: Sequence[Split]) -> Predictions:
     """Each split's test rows, scored by a fit to its training rows."""
     scores, baseline, seen, sizes = [], [], [], []
-    for split in splits:
-        lesson = _lesson(corpus, setup, split.train)
-        own, size = _scores(corpus, setup, lesson, split.test)
+    lessons = [_lesson(corpus, setup, split.train) for split in splits]
+    # Made before any fork, so that the workers share them.
+    hashed = _for_the_filter(corpus, setup, lessons[0])
+    cells = len(corpus.mail_features.slots if hashed else corpus.terms(setup).counts.data)
+    results = parallel.each(
+        lambda at: _scores(corpus, setup, lessons[at], splits[at].test),
+        len(splits),
+        corpus.jobs if cells > _WORTH_FORKING else 1,
+    )
+    for split, lesson, (own, size) in zip(splits, lessons, results, strict=True):
         # A class that training lacked cannot be chosen.
         scores.append(np.full((len(split.test), len(corpus.classes)), -np.inf))
         scores[-1][:, [corpus.classes.index(name) for name in lesson.classes]] = own
@@ -76,6 +90,24 @@ def test(corpus: Corpus, setup: Setup, splits: Sequence[Split]) -> Predictions:
         fold=fold[order],
         vocabulary=round(sum(sizes) / len(sizes)),
     )
+
+
+def test_each(
+    corpus: Corpus, setups: Iterable[Setup], splits: Sequence[Split]
+) -> list[Predictions]:
+    """In the order given, but run so that those which share their counts come together."""
+    setups = list(setups)
+    order = sorted(dict.fromkeys(setups), key=lambda one: repr(counted_by(one)))
+    if sys.stderr.isatty():
+        from rich import console, progress
+
+        terminal = console.Console(stderr=True)
+        bar = progress.track(order, "Testing", console=terminal, transient=True, auto_refresh=False)
+        corpus.shows_progress = False  # a terminal has room for one bar
+    else:
+        bar = order
+    results = {one: test(corpus, one, splits) for one in bar}
+    return [results[one] for one in setups]
 
 
 def _scores(

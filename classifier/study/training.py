@@ -1,5 +1,6 @@
 """Fitting a set-up to counted documents. All that is fitted sees the training rows alone."""
 
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -30,11 +31,29 @@ class Fitted(NamedTuple):
         return self.calibration.apply(self.predictor.scores(self.vocabulary.rows(counts, columns)))
 
 
+class _Trial(NamedTuple):
+    scores: np.ndarray
+    labels: np.ndarray
+
+    @property
+    def errors(self) -> int:
+        return int((self.scores.argmax(axis=1) != self.labels).sum())
+
+
 def fit(terms: Terms, labels: np.ndarray, classes: int, setup: Setup) -> tuple[Fitted, np.ndarray]:
     """The fit, and its column for each term. A label of -1 is unknown."""
-    calibration = _calibration(terms, labels, classes, setup)
-    fitted, columns = _uncalibrated(terms, labels, classes, setup)
-    return fitted._replace(calibration=calibration), columns
+    sizes = np.bincount(labels[labels >= 0], minlength=classes)
+    second_largest = np.sort(sizes)[-2]
+    trial = cache(partial(_held_out, terms, labels, classes, setup))
+    guess = setup.learner == "weighted" and bool((labels < 0).any())
+    if guess and second_largest > 1:
+        # EM helps where the classes are topics. Where they are not, as in sentiment, it harms.
+        guess = trial(True).errors <= trial(False).errors
+    fitted, columns = _uncalibrated(terms, labels, classes, setup, guess)
+    if setup.calibration != "none" and second_largest >= _INNER_FOLDS:
+        method = recalibration.platt if setup.calibration == "platt" else recalibration.isotonic
+        fitted = fitted._replace(calibration=method(*trial(guess)))
+    return fitted, columns
 
 
 def uses_unlabelled(setup: Setup) -> bool:
@@ -42,7 +61,7 @@ def uses_unlabelled(setup: Setup) -> bool:
 
 
 def _uncalibrated(
-    terms: Terms, labels: np.ndarray, classes: int, setup: Setup
+    terms: Terms, labels: np.ndarray, classes: int, setup: Setup, guess: bool
 ) -> tuple[Fitted, np.ndarray]:
     words, columns = vocabulary.fit(terms, labels, setup)
     rows = words.rows(terms.counts, columns)
@@ -54,8 +73,8 @@ def _uncalibrated(
 
         predictor = softmax.fit(rows, labels, classes, setup.cost)
     elif setup.learner == "weighted":
-        costs = np.where(labels < 0, _GUESS_COST, 1) * setup.cost
-        labels = _guessed(terms, labels, classes, setup) if (labels < 0).any() else labels
+        costs = np.where(labels < 0, _GUESS_COST * guess, 1) * setup.cost
+        labels = _guessed(terms, labels, classes, setup) if guess else labels
         predictor = weighted_classes.fit(rows, labels, classes, costs, setup.smoothing)
     else:
         predictor = _naive_bayes(rows, labels, classes, setup)
@@ -80,21 +99,19 @@ def _guessed(terms: Terms, labels: np.ndarray, classes: int, setup: Setup) -> np
     return em.guess_labels(rows, labels, classes, setup.em_rounds, setup.seed)
 
 
-def _calibration(terms: Terms, labels: np.ndarray, classes: int, setup: Setup) -> Platt | Isotonic:
+def _held_out(terms: Terms, labels: np.ndarray, classes: int, setup: Setup, guess: bool) -> _Trial:
+    """Uncalibrated scores of labelled documents, each from an inner fold that did not see it."""
     known = np.flatnonzero(labels >= 0)
     sizes = np.bincount(labels[known], minlength=classes)
-    if setup.calibration == "none" or np.sort(sizes)[-2] < _INNER_FOLDS:
-        return recalibration.unchanged(classes)
     scores, truth = [], []
     for split in folds.stratified(labels[known], _INNER_FOLDS, setup.seed):
         held_out = known[split.test]
         held_out = held_out[sizes[labels[held_out]] > 1]  # a class's only example stays in
         train = np.setdiff1d(np.arange(len(labels)), held_out)
-        fitted, columns = _uncalibrated(terms.take(train), labels[train], classes, setup)
+        fitted, columns = _uncalibrated(terms.take(train), labels[train], classes, setup, guess)
         rows = fitted.vocabulary.rows(terms.counts.take(held_out), columns)
         scores.append(fitted.predictor.scores(rows))
         truth.append(labels[held_out])
         if len(held_out) >= _ENOUGH_HELD_OUT:
             break
-    method = recalibration.platt if setup.calibration == "platt" else recalibration.isotonic
-    return method(np.concatenate(scores), np.concatenate(truth))
+    return _Trial(np.concatenate(scores), np.concatenate(truth))

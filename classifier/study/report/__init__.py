@@ -1,0 +1,1 @@
+"""A written study of a corpus: what it says, and its HTML and PDF forms."""
