@@ -15,9 +15,9 @@ _SHOWN = (
 ).split()
 _NAME = rb"[!-9;-~]++[ \t]*+:"
 _VALUE = rb".*+(?:\n[ \t].*+)*+"  # with its folds
+_OPENING = rb"(?:\xef\xbb\xbf)?From (?![ \t]*:).*\n|\xef\xbb\xbf(?=%b)" % _NAME  # mbox, or a BOM
 _HEAD = re.compile(
-    rb"(?:(?:\xef\xbb\xbf)?From (?![ \t]*:).*\n|\xef\xbb\xbf(?=%b))?((?:(?:%b|>?From )%b\n?)*+)"
-    % (_NAME, _NAME, _VALUE)
+    rb"(?:%b)?((?=%b|>From )(?:(?:%b|>?From )%b\n?)*+|)" % (_OPENING, _NAME, _NAME, _VALUE)
 )
 _SHOWN_FIELD = re.compile(rb"\n(?i:(%b))[ \t]*:(%b)" % (b"|".join(_SHOWN), _VALUE))
 _ADDED_FIELD = re.compile(
@@ -26,20 +26,18 @@ _ADDED_FIELD = re.compile(
 # "[SPAM]", "*** Spam 7.5 ***", "{Possible junk?}", "SPAM:". Free text is no tag: a seal covers it.
 _TAG_WORDS = rb"(?:(?:possible|probable|probably|likely|suspected|maybe)[ -])?(?:spam|junk)"
 _SUBJECT_TAGS = re.compile(
-    rb"(?i)^(?:(?:[*\[{(<]{1,8} ?%b[ ?!:=\d.%%]{0,10}[*\]})>]{1,8}:?|%b:) ?)+"
+    rb"(?i)^(?:(?:[*\[{(<]{1,8} ?%b[ ?!:=\d.%%]{0,10}[*\]})>]{1,8}:?|%b:) ?){1,8}"
     % (_TAG_WORDS, _TAG_WORDS)
 )
 _QUOTED_FROM = re.compile(rb"\n>+From ")
+_SPACES = bytes.maketrans(b"\t\r\n", b"   ")
+_MAX_FIELDS = 1000
 
 
 def identity(raw: bytes) -> bytes:
     head = _HEAD.match(raw)
     assert head  # it may be empty
-    shown: dict[bytes, list[bytes]] = {name: [] for name in _SHOWN}
-    for name, value in _SHOWN_FIELD.findall(b"\n" + head[1]):
-        shown[name.lower()].append(value)
-    # Servers refold headers, and a milter is shown other spaces than were sent.
-    values = {name: b" ".join(b" ".join(found).split()) for name, found in shown.items()}
+    values = _shown_values(b"\n" + head[1])
     values[b"subject"] = _SUBJECT_TAGS.sub(b"", values[b"subject"])
 
     body = raw[head.end() :].replace(b"\r", b"")
@@ -54,3 +52,21 @@ def identity(raw: bytes) -> bytes:
     digest = sha256(b"\n".join([*values.values(), b""]))
     digest.update(body)
     return digest.digest()
+
+
+def _shown_values(head: bytes) -> dict[bytes, bytes]:
+    found: dict[bytes, list[bytes]] = {name: [] for name in _SHOWN}
+    for count, field in enumerate(_SHOWN_FIELD.finditer(head)):
+        if count == _MAX_FIELDS:  # no real mail: the rest counts whole, which bounds the memory
+            found[b"to"].append(head[field.start() :])
+            break
+        found[field[1].lower()].append(field[2])
+    return {name: _single_spaced(b" ".join(values)) for name, values in found.items()}
+
+
+def _single_spaced(value: bytes) -> bytes:
+    """Servers refold headers, and a milter is shown other spaces than were sent."""
+    value = value.translate(_SPACES)
+    while b"  " in value:  # split() would take many times the memory of a huge value
+        value = value.replace(b"  ", b" ")
+    return value.strip()
