@@ -200,7 +200,7 @@ def main():
         seen = Counter(zip((label for label, _ in mail[span]), result.filed[span], strict=True))
         spam = sum(label == "spam" for label, _ in mail[span])
         errors = seen["ham", "Junk"], seen["spam", "INBOX"]
-        rows.append([f"{start + 1} to {start + 1000}", spam, *errors, sum(errors)])
+        rows.append([f"{start + 1} to {start + seen.total()}", spam, *errors, sum(errors)])
     print(harness.table(["Messages", "Spam", "Ham in Junk", "Spam in inbox", "Errors"], rows))
     print(f"{result.kills} kills, {result.kills_in_a_swap} of them in the middle of a swap")
     print(f"{result.filed.count(None)} messages were filed by the user before they had a tag")

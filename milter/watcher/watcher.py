@@ -105,10 +105,12 @@ class Watcher:
                         box.follow(hints)
                 else:
                     self._waiting[path] = None
-        elif not self._advance():
-            self.idle.set()
+        else:
+            self._advance()
+            if not (self._running or self._waiting):
+                self.idle.set()
 
-    def _advance(self) -> bool:
+    def _advance(self) -> None:
         """One step of the next rescan in turn, if there is one."""
         if len(self._running) < _AT_ONCE:
             path = next((path for path in self._waiting if path not in self._running), None)
@@ -117,12 +119,11 @@ class Watcher:
                 if path in self._maildirs:
                     self._running[path] = self._maildirs[path].run()
         if not self._running:
-            return bool(self._waiting)
+            return
         steps = self._running.pop(path := next(iter(self._running)))
         with self._guard(self._maildirs[path].mailbox), suppress(StopIteration):
             next(steps)
             self._running[path] = steps
-        return True
 
     @contextmanager
     def _guard(self, box: Mailbox) -> Iterator[None]:
@@ -181,7 +182,6 @@ class Watcher:
                         log.error("%s: not watched: %s", printable(path), printable(why))
         if not found.homes and not self.idle.is_set():
             log.warning("no Maildir at %s yet; waiting for one", ", ".join(self._settings.maildir))
-            self.idle.set()
 
     def _watch_waypoints(self, paths: set[str]) -> bool:
         for path, watch in list(self._waypoints.items()):

@@ -124,7 +124,7 @@ class Watching:
 
     def settle(self):
         """Wait until the watcher has had nothing to do for a while."""
-        for _ in range(2):
+        for _ in range(3):
             self.watcher.idle.clear()
             assert self.watcher.idle.wait(60)
 
