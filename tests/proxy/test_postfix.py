@@ -104,6 +104,15 @@ def test_a_message_at_the_size_limit_still_fits_with_our_headers(snippet):
         assert not mta.delivered("bounces")
 
 
+@pytest.mark.parametrize("snippet", ["before-queue", "after-queue"])
+def test_mail_from_afar_is_not_rewritten_as_local_mail_on_its_way_back(snippet):
+    with filtering(snippet) as (mta, hamwise), hamwise():
+        afar = {"local_hostname": "client.example.net", "source_address": ("127.0.0.2", 0)}
+        with smtplib.SMTP("127.0.0.1", mta.port, **afar) as client:
+            client.sendmail("sender@example.net", [ALICE], b"From: office\r\n\r\ntext\r\n")
+        assert mta.wait_for(1, "alice")[0].endswith(b"\nFrom: office\n\ntext\n")
+
+
 def test_p12_before_the_queue_senders_wait_for_hamwise_and_hear_its_refusal():
     with filtering("before-queue") as (mta, hamwise):
         with pytest.raises(smtplib.SMTPRecipientsRefused, match="451"):

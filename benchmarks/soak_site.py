@@ -1,0 +1,193 @@
+"""The soak's site: three daemons, two unreliable next hops, a small disk, and their faults."""
+
+import os
+import random
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from benchmarks import harness
+from benchmarks.soak_mail import UNKNOWN, Ledger, message
+from classifier import files
+from milter import maildir
+from tests.support.daemon import daemon
+from tests.support.next_hop import Fault, NextHop, Received, next_hop
+from tests.support.programs import ROOT, free_port, hamwise, wait_until
+
+RELAY_TIMEOUT = 1.5
+_MISHAPS = 0.004  # the chance of a drop or a 4xx at each step, all through the run
+_STAGES = ("CONNECT", "MAIL", "RCPT", "DATA", "BODY", "DOT")
+
+# `hamwise`, but on SIGUSR1 a worker writes down how many asyncio tasks it has.
+_COUNTING = """
+import asyncio, os, pathlib, signal, sys
+from hamwise.cli import main
+def count(*_):
+    pathlib.Path(os.environ["COUNTS"], str(os.getpid())).write_text(f"{len(asyncio.all_tasks())}")
+signal.signal(signal.SIGUSR1, count)
+sys.exit(main())
+"""
+
+
+class Usage(NamedTuple):
+    mib: float
+    descriptors: int
+    tasks: int
+
+
+class Site:
+    """It mounts a file system, so it must run in a namespace of its own."""
+
+    def __init__(self, folder: Path, stack: ExitStack, ledger: Ledger) -> None:
+        self.folder, self.ledger, self.chance = folder, ledger, random.Random(1)
+        self.disk = folder / "disk"  # holds the state and both Maildirs
+        self.disk.mkdir()
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=256m", "soak", self.disk], check=True)
+        stack.callback(subprocess.run, ["umount", "--lazy", self.disk])
+        self.stored, self.watched = self.disk / "stored", self.disk / "watched"
+        self.filler, self.model = self.disk / "filler", folder / "current.model"
+        maildir.create(self.watched)
+        self.models = [(ROOT / "model/hamwise.model").read_bytes(), self._small_model()]
+        files.replace(self.model, self.models[:1])
+        self.impatient = self._down = False
+        self._stalls: list[str] = []
+
+        smtp = self._unreliable(stack.enter_context(next_hop()))
+        lmtp = self._unreliable(stack.enter_context(next_hop(lmtp=True, path=folder / "hop")))
+        self.addresses: dict[str, tuple[str, int]] = {}
+        self.daemons = []
+        for target, doors, settings in (
+            ("smtp", ("smtp", "lmtp", "milter", "spamd"), {"relay": smtp.url}),
+            ("lmtp", ("smtp", "lmtp"), {"relay": lmtp.url}),
+            ("Maildir", ("smtp",), {"relay": self.stored, "maildir": [self.watched]}),
+        ):
+            for door in doors:
+                settings[door] = port = free_port()
+                route = f"{door} to {target}" if door.endswith("mtp") else door
+                self.addresses[route] = "127.0.0.1", port
+            settings |= {"workers": 2, "relay_timeout": RELAY_TIMEOUT, "rescan_interval": 5}
+            settings |= {"state": self.disk / f"state-{target}", "model": self.model}
+            options = {
+                "command": [sys.executable, "-c", _COUNTING],
+                "env": os.environ | {"COUNTS": str(folder)},
+            }
+            self.daemons.append(stack.enter_context(daemon(settings=settings, **options)))
+
+    def _small_model(self) -> bytes:
+        (mail := self.folder / "lessons").mkdir()
+        for number in range(1, 61):
+            (mail / f"{'ham' if number % 5 else 'spam'}{number}").write_bytes(message(number))
+        hamwise("train", mail, "--jobs", 1, "--output", self.model)
+        return self.model.read_bytes()
+
+    def _unreliable(self, hop: NextHop) -> NextHop:
+        """It drops and defers now and then, and reports what it takes to the ledger."""
+        swallowed = set()
+
+        def script(stage: str, text: bytes) -> Fault | bytes | None:
+            if self._down:
+                return Fault.DROP
+            with suppress(ValueError):
+                self._stalls.remove(stage)
+                self.ledger.note("next hop stalled")
+                return Fault.STALL
+            if stage == "RCPT" and UNKNOWN.encode() in text:
+                return b"550 5.1.1 hop knows no such user"
+            if stage not in _STAGES or self.chance.random() > _MISHAPS:
+                return None
+            mishaps = [Fault.DROP] + [b"451 4.3.0 later", b"421 4.3.2 bye"] * (stage != "BODY")
+            mishap = self.chance.choice(mishaps + [Fault.KEEP_AND_DROP] * (stage == "DOT"))
+            self.ledger.note(f"next hop {'dropped' if isinstance(mishap, Fault) else 'refused'}")
+            if mishap is Fault.KEEP_AND_DROP:
+                swallowed.add(text)
+            return mishap
+
+        def keep(received: Received) -> None:
+            for recipient in received.recipients:
+                self.ledger.arrive(received.message.replace(b"\r\n", b"\n"), recipient.decode())
+                if received.recipients[0] in swallowed:
+                    number = int(recipient.partition(b"-")[0])
+                    self.ledger.count(self.ledger.in_doubt, (number, recipient.decode()))
+            swallowed.discard(received.recipients[0])
+
+        hop.script, hop.keep, hop.heard = script, keep, lambda command: None
+        return hop
+
+    @contextmanager
+    def kill(self) -> Iterator[None]:
+        """One child of each daemon: a worker, or the keeper that runs the watcher."""
+        for running in self.daemons:
+            wait_until(psutil.Process(running.pid).children)
+            self.chance.choice(psutil.Process(running.pid).children()).kill()
+            self.ledger.note("process killed")
+        yield
+
+    @contextmanager
+    def stall(self) -> Iterator[None]:
+        self._stalls += _STAGES
+        yield
+        self._stalls.clear()
+
+    @contextmanager
+    def outage(self) -> Iterator[None]:
+        self.ledger.note("both next hops down")
+        hidden = (self.folder / "hop").rename(self.folder / "hidden")
+        self._down = True
+        yield
+        self._down = False
+        hidden.rename(self.folder / "hop")
+
+    @contextmanager
+    def new_model(self) -> Iterator[None]:
+        """First a damaged file, which must be refused, and then a good one."""
+        self.models.reverse()
+        self._put_model(self.models[0][:-100])
+        yield
+        self._put_model(self.models[0])
+
+    def _put_model(self, content: bytes) -> None:
+        self.ledger.note("model replaced")
+        files.replace(self.model, [content])
+        for running in self.daemons:
+            running.process.send_signal(signal.SIGHUP)
+
+    @contextmanager
+    def full_disk(self) -> Iterator[None]:
+        self.ledger.note("disk filled")
+        with self.filler.open("ab", buffering=0) as file:
+            with suppress(OSError):
+                os.posix_fallocate(file.fileno(), 0, shutil.disk_usage(self.disk).free - 2**22)
+            with suppress(OSError):
+                while True:
+                    file.write(bytes(2**16))
+        yield
+        self.filler.unlink()
+
+    @contextmanager
+    def hang_ups(self) -> Iterator[None]:
+        self.impatient = True
+        yield
+        self.impatient = False
+
+    def mailbox(self, root: Path) -> list[Path]:
+        return [path for part in ("new", "cur") for path in root.glob(f"**/{part}/*")]
+
+    def usage(self) -> Usage:
+        """Of all three daemons together, once each has both its workers and its keeper."""
+        for running in self.daemons:
+            wait_until(lambda d=running: len(d.workers()) == 2 and d.children("keeper"))
+        tasks = 0
+        for pid in (pid for running in self.daemons for pid in running.workers()):
+            (note := self.folder / str(pid)).write_text("")
+            tasks += int(
+                wait_until(lambda p=pid, n=note: n.read_text() or os.kill(p, signal.SIGUSR1))
+            )
+        family = harness.family(*(running.pid for running in self.daemons))
+        return Usage(harness.pss_mib(family), sum(process.num_fds() for process in family), tasks)
