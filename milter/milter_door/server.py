@@ -30,6 +30,7 @@ class _Milter(Connection):
         settings = self.screener.settings
         self._session = Session(settings.max_message_bytes, settings.scan_authenticated)
         self._advancing = False
+        self._answered = False
         self._waiting_for = (0, True)  # the command's number, and whether it has begun
 
     @property
@@ -37,10 +38,14 @@ class _Milter(Connection):
         return self._session.in_message or self._session.in_frame
 
     def data_received(self, data: bytes) -> None:
+        self._answered = False
         self._session.feed(data)
         self._advance()
+        if not self._answered and not self.transport.is_closing():
+            self._acknowledge()
 
     def replied(self, reply: bytes) -> None:
+        self._answered = True
         self.transport.write(reply)
         if not self._advancing:
             self._advance()
@@ -53,6 +58,13 @@ class _Milter(Connection):
         if not self.working:
             self.transport.resume_reading()
 
+    def _acknowledge(self) -> None:
+        # Postfix holds a small write until its last is acknowledged (Nagle's algorithm), and
+        # Linux holds that acknowledgement 40 ms for a reply, which we have negotiated away.
+        connection = self.transport.get_extra_info("socket")
+        if connection.family != socket.AF_UNIX:
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+
     def _advance(self) -> None:
         session, settings = self._session, self.screener.settings
         session.max_bytes = settings.max_message_bytes
@@ -64,7 +76,7 @@ class _Milter(Connection):
                     quick = self.screener.is_quick(event.content.tell())
                     self.work(partial(self._conclude, event), quick=quick)
                 else:
-                    self.transport.write(event)
+                    self.replied(event)
         except ProtocolError as error:
             log.warning("milter: dropped a client: %s", error)
             self.transport.close()
