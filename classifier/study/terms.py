@@ -16,7 +16,7 @@ import numpy as np
 from classifier.features import tokens
 from classifier.learners.matrix import Matrix, gather, offsets, stack, sums
 from classifier.study.setup import Setup
-from classifier.study.words import Words, exact_hashes
+from classifier.study.words import Words, exact_hashes, numbered
 
 _CHUNK = 256  # documents counted at once, which bounds the memory
 _LONGEST_PIECED = 40  # bytes; anything longer is no word
@@ -122,12 +122,11 @@ def _stemmer(language: str) -> Callable[[str], str]:
 def _pairs(single: _Kind, documents: int) -> _Kind:
     ids, bounds = single.found(0, documents)
     start = len(single.keys)
-    before = np.roll(ids, 1).astype(np.int64)
+    before = np.roll(ids, 1)
     before[bounds[:-1][np.diff(bounds) > 0]] = start
-    codes, pair_ids = np.unique(before << 32 | ids, return_inverse=True)
-    pair_ids = pair_ids.astype(np.int32)
-    left, right = codes >> 32, codes & 0xFFFFFFFF
     keys = np.append(single.keys, np.uint64(1))
+    pair_ids, examples = numbered(tokens.pairs(keys.take(before), keys.take(ids)))
+    left, right = before[examples], ids[examples]
 
     def name(pair: int) -> str:
         first = _START if left[pair] == start else single.name(left[pair])
@@ -146,13 +145,13 @@ def _pieces(single: _Kind, text: bytes, starts: np.ndarray, ends: np.ndarray, si
     owned = offsets(counts)
     at = (starts - 1 - owned[:-1]).repeat(counts) + np.arange(owned[-1])
     hashes = tokens.hashes(text, at, at + size) + np.uint64(2)
-    keys, example, pieces = np.unique(hashes, return_index=True, return_inverse=True)
+    pieces, examples = numbered(hashes)
 
     def name(piece: int) -> str:
-        start = at[example[piece]]
+        start = at[examples[piece]]
         return f"[{text[start : start + size].decode(errors='replace').replace(' ', '_')}]"
 
-    return _Kind(keys, name, _expanding(single, pieces, owned))
+    return _Kind(hashes[examples], name, _expanding(single, pieces, owned))
 
 
 def _shapes(single: _Kind, spellings: list[str]) -> _Kind:

@@ -43,10 +43,10 @@ class _Trial(NamedTuple):
 def fit(terms: Terms, labels: np.ndarray, classes: int, setup: Setup) -> tuple[Fitted, np.ndarray]:
     """The fit, and its column for each term. A label of -1 is unknown."""
     sizes = np.bincount(labels[labels >= 0], minlength=classes)
-    second_largest = np.sort(sizes)[-2]
+    second_largest, largest = np.sort(sizes)[-2:]
     trial = cache(partial(_held_out, terms, labels, classes, setup))
     guess = setup.learner == "weighted" and bool((labels < 0).any())
-    if guess and second_largest > 1:
+    if guess and largest >= _INNER_FOLDS:
         # EM helps where the classes are topics. Where they are not, as in sentiment, it harms.
         guess = trial(True).errors <= trial(False).errors
     fitted, columns = _uncalibrated(terms, labels, classes, setup, guess)

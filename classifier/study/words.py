@@ -4,9 +4,7 @@ Case, stems, stop lists and lengths are then decided per spelling, without token
 """
 
 import zlib
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -15,41 +13,74 @@ from classifier.features import tokens
 from classifier.learners.matrix import gather, offsets
 
 _HASHED_WHOLE = 16  # tokens.hashes skips the middle of anything longer
+_MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Words(NamedTuple):
     ids: np.ndarray  # of every token, document after document
     bounds: np.ndarray  # document i has ids[bounds[i]:bounds[i + 1]]
     spelt: bytes  # the spelling of each id, and a space after it
-
-    def spellings(self) -> list[bytes]:
-        return self.spelt.split(b" ")[:-1]
+    hashes: np.ndarray  # of each spelling
 
 
 def tokenise(texts: Sequence[bytes], alphabet: bytes) -> Words:
     text = b" ".join([*texts, b""])
     starts, ends = tokens.spans(text, alphabet)
     bounds = starts.searchsorted(offsets(np.array([len(one) + 1 for one in texts], int)))
-    distinct, ids = np.unique(exact_hashes(text, starts, ends), return_inverse=True)
-    example = np.empty(len(distinct), np.intp)
-    example[ids] = np.arange(len(ids))
-    # Each example is copied with the byte after it, which then becomes the space.
-    edges = np.column_stack([starts[example], ends[example] + 1]).ravel()
-    at, packed = gather(edges, np.arange(0, len(edges), 2))
-    spelt = np.frombuffer(text, np.uint8)[at].copy()
-    spelt[packed[1:] - 1] = ord(" ")
-    return Words(ids.astype(np.int32), bounds, spelt.tobytes())
+    hashes = exact_hashes(text, starts, ends)
+    ids, examples = numbered(hashes)
+    return Words(ids, bounds, _spelt(text, starts[examples], ends[examples]), hashes[examples])
 
 
 def join(batches: Iterable[Words]) -> Words:
-    numbers: dict[bytes, int] = defaultdict(count().__next__)
-    ids, sizes = bytearray(), []
+    # Growing buffers, since a list of the batches and then their joined copy would need double.
+    ids, hashes, text = bytearray(), bytearray(), bytearray()
+    sizes, shapes = [], []
     for batch in batches:
-        renumbered = np.fromiter(map(numbers.__getitem__, batch.spellings()), np.int32)
-        ids += renumbered.take(batch.ids).data
+        ids += batch.ids.data
+        hashes += batch.hashes.data
+        text += batch.spelt
         sizes.append(np.diff(batch.bounds))
-    spelt = b" ".join([*numbers, b""])
-    return Words(np.frombuffer(ids, np.int32), offsets(np.concatenate(sizes)), spelt)
+        shapes.append((len(batch.ids), len(batch.hashes)))
+    all_ids, all_hashes = np.frombuffer(ids, np.int32), np.frombuffer(hashes, np.uint64)
+    renumbered, examples = numbered(all_hashes)
+    token = spelling = 0
+    for token_count, spelling_count in shapes:
+        own = all_ids[token : token + token_count]
+        own[:] = renumbered[spelling:].take(own)
+        token, spelling = token + token_count, spelling + spelling_count
+    spaces = np.flatnonzero(np.frombuffer(text, np.uint8) == ord(" "))
+    starts = np.where(examples > 0, spaces[examples - 1] + 1, 0)
+    spelt = _spelt(text, starts, spaces[examples])
+    return Words(all_ids, offsets(np.concatenate(sizes)), spelt, all_hashes[examples])
+
+
+def numbered(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A number from 0 for each distinct hash, and a place where each number occurs.
+
+    A hash table in whole-array steps: it takes a third of the time of np.unique's sort.
+    """
+    bits = max(len(hashes).bit_length(), 2)
+    slots = ((hashes * _MIX) >> np.uint64(64 - bits)).view(np.int64)
+    table = np.zeros(1 << bits, np.int32)
+    table[slots] = places = np.arange(len(hashes), dtype=np.int32)
+    chosen = table.take(slots)
+    del slots, table
+    clashing = np.flatnonzero(hashes.take(chosen) != hashes)
+    _, first, which = np.unique(hashes[clashing], return_index=True, return_inverse=True)
+    chosen[clashing] = clashing[first][which]
+    examples = np.flatnonzero(chosen == places)
+    places[examples] = np.arange(len(examples))
+    return places.take(chosen), examples
+
+
+def _spelt(text: bytes | bytearray, starts: np.ndarray, ends: np.ndarray) -> bytes:
+    """Each span is copied with the byte after it, which then becomes the space."""
+    edges = np.column_stack([starts, ends + 1]).ravel()
+    at, packed = gather(edges, np.arange(0, len(edges), 2))
+    spelt = np.frombuffer(text, np.uint8)[at].copy()
+    spelt[packed[1:] - 1] = ord(" ")
+    return spelt.tobytes()
 
 
 def exact_hashes(text: bytes, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:

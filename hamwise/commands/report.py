@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
     shared = study_options.choices_from(args)
     corpus = study_options.corpus_from(args, options.settings_from(args))
     splits, method = study_options.splits_from(args, corpus)
-    names = ", ".join(Path(source).resolve().name for source in args.sources[:3])
+    names = ", ".join("/".join(Path(source).resolve().parts[-2:]) for source in args.sources[:3])
     title = args.title or f"Text classification of {names}"
     blocks = contents.Study(corpus, splits, method, shared, args.rival).blocks(title)
     for path, render in renderers.items():

@@ -105,8 +105,8 @@ class Study:
         if len(self.corpus.classes) <= _MOST_IN_MATRIX:
             yield Table(display.confusion_rows(figures))
         yield Heading("The most telling words", 3)
-        model, _ = experiment.train_text(self.corpus, self._setup("textbook"))
-        top = inspection.top_words(model, 8).items()
+        model, _ = experiment.train_text(self.corpus, self._setup("multinomial"))
+        top = inspection.top_words(model, 10).items()
         rows = [[name, "  ".join(word[:24] for word, _ in words)] for name, words in top]
         yield Table([["Class", "Words most likely in it, relative to the others"], *rows], left=2)
 
