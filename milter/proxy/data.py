@@ -11,7 +11,7 @@ from io import BytesIO
 BLOCK = 256 * 1024
 END = b".\r\n"
 
-_LINE_DOT = re.compile(rb"\n\.")  # twice as fast as bytes.find
+_LINE_DOT = re.compile(rb"\n\.")
 _FINAL_DOT = re.compile(rb"\n\.\r\n(?<=\r\n\.\r\n)")
 # Clients that send bare LFs double the dots after them too. A single dot there is text.
 _STUFFING = re.compile(rb"\n\.(?:(?<=\r\n\.)|(?=\.))")
@@ -31,7 +31,7 @@ class DataReader:
     def feed(self, block: bytes) -> bytes | None:
         """None until the message ends, and then the bytes that came after it."""
         data = self._held + block
-        dot = _LINE_DOT.search(data)
+        dot = _LINE_DOT.search(data) if b"." in data else None  # base64 has no dots at all
         if dot and (end := _FINAL_DOT.search(data, dot.start())):
             self._keep(data[: end.start() + 1], stuffed=dot.start() < end.start())
             return data[end.end() :]
@@ -73,9 +73,10 @@ def on_the_wire(message: bytes, block: int = BLOCK) -> Iterator[bytes]:
 
 
 def _stuffed(text: bytes) -> bytes:
-    if _LINE_DOT.search(text):
-        *lines, last = _LINE_DOT.split(text)
-        text = b"\r\n..".join([*(line.removesuffix(b"\r") for line in lines), last])
+    if b"." not in text:
+        return text
+    *lines, last = _LINE_DOT.split(text)
+    text = b"\r\n..".join([*(line.removesuffix(b"\r") for line in lines), last])
     return _LONE_DOT_AFTER_CR.sub(b"\r\n..", text)
 
 
