@@ -26,10 +26,9 @@ _VERDICT = rb"(?i:x-(?:spam|hamwise)(?:-[!-9;-~]*)?)"
 VERDICT_NAME = re.compile(_VERDICT)
 
 _BOM = b"\xef\xbb\xbf"
-_TEXT = rb".*+(?:\n[ \t].*+)*+"  # with its folds, up to the last line end
-_FIELD = re.compile(rb"[!-9;-~]++[ \t]*:" + _TEXT + rb"\n")
-_VERDICT_FIELDS = re.compile(rb"\n(?:" + _VERDICT + rb"[ \t]*:" + _TEXT + rb"\n?)++")
-_SUBJECT = re.compile(rb"\n(?i:subject)[ \t]*:(" + _TEXT + rb")")
+_VERDICT_FIELD = re.compile(rb"\n" + _VERDICT + rb"[ \t]*:")
+_SUBJECT = re.compile(rb"\n(?i:subject)[ \t]*:")
+_FIELD_END = re.compile(rb"\n(?![ \t])")
 _OPENING = re.compile(rb"(?:\xef\xbb\xbf)?From (?![ \t]*:).*\n|\xef\xbb\xbf(?=[!-9;-~]++[ \t]*:)")
 _HEAD_START = re.compile(rb"[!-9;-~]++[ \t]*:|>From |\r?\n|\Z")
 _BLANK_LINE = re.compile(rb"\n(?=\r?\n)")
@@ -45,14 +44,14 @@ def tagged_head(raw: bytes, outcome: Outcome) -> tuple[bytes, int]:
     start, end = head_span(raw)
     opening, newline = raw[:start], _newline(raw, start)
     # With a line end in front, the first field looks like any other.
-    head = _VERDICT_FIELDS.sub(b"\n", b"\n" + raw[start:end])
+    head = _without_verdicts(b"\n" + raw[start:end])
     if outcome.subject_tag:
         head = _retitled(head, outcome.subject_tag, newline)
     ours = b"".join([f"{name}: {value}".encode() + newline for name, value in outcome.headers])
     if not _HEAD_START.match(raw, start):
         return opening + ours + head[1:] + newline, end
     # A byte order mark hides the first field from filing rules, so that must not be ours.
-    first = _FIELD.match(head, 1) if opening == _BOM else None
+    first = _FIELD_END.search(head, 1) if opening == _BOM else None
     at = first.end() if first else 1
     return opening + head[1:at] + ours + head[at:], end
 
@@ -86,9 +85,18 @@ def header_safe(text: str) -> str:
     return " ".join(f"=?utf-8?b?{binascii.b2a_base64(p, newline=False).decode()}?=" for p in pieces)
 
 
+def _without_verdicts(head: bytes) -> bytes:
+    kept, at = bytearray(), 0
+    while found := _VERDICT_FIELD.search(head, max(at - 1, 0)):
+        kept += head[at : found.start() + 1]
+        end = _FIELD_END.search(head, found.end())
+        at = end.end() if end else len(head)
+    return bytes(kept) + head[at:]
+
+
 def _retitled(head: bytes, subject_tag: str, newline: bytes) -> bytes:
     if found := _SUBJECT.search(head):
-        return head[: found.start(1)] + tagged_subject(found[1], subject_tag) + head[found.end() :]
+        return head[: found.end()] + tagged_subject(head[found.end() :], subject_tag)
     return b"\nSubject:" + tagged_subject(b"", subject_tag) + newline + head[1:]
 
 

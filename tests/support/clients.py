@@ -96,7 +96,7 @@ def frame(command, data=b""):
 def milter_events(raw, recipients=(RECIPIENT,), sender=SENDER, macros=None):
     """The commands, with their data, in which Postfix shows a message to a milter."""
     raw = crlf(raw)
-    head = re.match(rb"(?:[!-9;-~]+[ \t]*:.*\n(?:[ \t].*\n)*+)*+", raw)[0]
+    head = re.match(rb"(?:[!-9;-~]+[ \t]*:.*\n(?:[ \t].*\n)*)*", raw)[0]
     body = raw[len(head) :].removeprefix(b"\r\n")
     fields = re.findall(rb"([!-9;-~]+)[ \t]*:(.*(?:\n[ \t].*)*)\n", head.replace(b"\r", b""))
     pairs = b"".join(name + b"\0" + value + b"\0" for name, value in (macros or {}).items())
