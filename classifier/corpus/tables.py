@@ -8,9 +8,11 @@ import csv
 import io
 import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -26,7 +28,7 @@ _TEXT_NAMES = "text message body content tweet sms review comment sentence docum
 _YES_NO = {"1": "spam", "true": "spam", "yes": "spam", "0": "ham", "false": "ham", "no": "ham"}
 _CONDITION = re.compile(r"(.+?)(!?=)(.*)", re.DOTALL)
 # Most TSV has no quoting, so a quote counts only if it closes the cell and swallows no other row.
-_TSV_CELL = re.compile(r'(?:"((?:[^"\n]|""|\n(?![^\n"]*\t))*+)"|([^\t\n]*))(\t|\n|\Z)')
+_TSV_CELL = re.compile(r'(?:"((?>(?:[^"\n]+|""|\n(?![^\n"]*\t))*))"|([^\t\n]*))(\t|\n|\Z)')
 
 
 class _Row(NamedTuple):
@@ -59,11 +61,18 @@ def rows(path: str, layout: Layout | None = None) -> Iterator[Document]:
     labels = table.label_column(texts)
     yes_no = labels is not None and table.name(labels) in ("spam", "isspam")
     spellings = {"ham": "ham", "spam": "spam", **(_YES_NO if yes_no else {})}
+    found = []
     for row in table.chosen_rows():
         label = "" if labels is None else row.cell(labels)
-        text = "\n".join(table.text(row, column) for column in texts)
-        label = spellings.setdefault(label.casefold(), label)
-        yield text_document(f"{path}:{row.line}", label or None, text)
+        label = spellings.setdefault(_value(label), label)
+        found.append((row.line, label, "\n".join(table.text(row, column) for column in texts)))
+    # A row with neither text nor a real class is a footer or a note.
+    real = {label for _, label, text in found if text.strip()}
+    if not real:
+        raise DataError(f"{path}: the text column is empty; name another with --text-column")
+    for line, label, text in found:
+        if text.strip() or (label and label in real):
+            yield text_document(f"{path}:{line}", label or None, text)
 
 
 def lines(path: str, encoding: str = "utf-8") -> Iterator[Document]:
@@ -93,7 +102,7 @@ class _Table:
         self.path, self.layout = path, layout
         self.conditions = [_condition(text) for text in layout.where]
         text = read_text(path, layout.encoding)
-        if "\0" in text[:1000]:
+        if text[:100].count("\0") > 10:
             raise DataError(f"{path} is not UTF-8 text; save it as CSV, or give --encoding")
         self.separator = _separator(text[:200_000])
         try:
@@ -103,8 +112,9 @@ class _Table:
         self.header, self.rows = self._part_header(found)
         if not self.rows:
             raise DataError(f"{path} has no rows")
-        self.width = max(len(self.header), *(len(row.cells) for row in self.rows[:1000]))
-        self.last_named = max((i for i, name in enumerate(self.header) if name), default=-1)
+        widths = [len(row.cells) for row in self.rows if row.filled > 1] or [1]
+        self.width = len(self.header) or min(widths)
+        self.last = max((i for i, name in enumerate(self.header) if name), default=self.width - 1)
 
     def name(self, column: int) -> str:
         return _plain(self.header[column]) if column < len(self.header) else ""
@@ -144,7 +154,7 @@ class _Table:
         if (named := self._named(_LABEL_NAMES)) is not None and named not in texts:
             return named
         others = {
-            column: {row.cell(column).casefold() for row in self.rows}
+            column: {_value(row.cell(column)) for row in self.rows}
             for column in range(self.width)
             if column not in texts
             and 2 * sum(bool(r.cell(column)) for r in self.rows) > len(self.rows)
@@ -165,8 +175,8 @@ class _Table:
         return chosen
 
     def text(self, row: _Row, column: int) -> str:
-        """The last named column runs on: its writer may not have quoted the separators in it."""
-        if column == self.last_named:
+        """The last column runs on: its writer may not have quoted the separators in it."""
+        if column == self.last:
             cells = row.cells[column:]
             while cells and not cells[-1].strip():
                 cells.pop()
@@ -264,9 +274,11 @@ def _condition(text: str) -> tuple[str, bool, set[str]]:
     return match[1].strip(), match[2] == "=", {_value(value) for value in match[3].split(",")}
 
 
+@lru_cache(maxsize=1024)
 def _value(cell: str) -> str:
-    """Spreadsheets write 2018 as 2018.0."""
-    return re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", cell.strip().casefold())
+    """The same for spellings that people mean alike. Spreadsheets write 2018 as 2018.0."""
+    plain = unicodedata.normalize("NFKC", cell).strip().casefold()
+    return re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", plain).removesuffix(".")
 
 
 def _plain(name: str) -> str:

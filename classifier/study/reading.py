@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from classifier.features import tokens
-from classifier.mail import markup, message, mime
+from classifier.mail import disguises, markup, message, mime
 from classifier.study.setup import Setup
 
 MAX_BYTES = 2 * 1024 * 1024  # of each document's text
@@ -14,6 +14,7 @@ _QUOTE = re.compile(
     rb"|.*(?:writes|wrote|says|said|writes in .{0,200}):[ \t\r]*)$"
 )
 _SIGNATURE = re.compile(rb"(?m)^[ \t]*(?:-{2,}|_{5,}|={5,})[ \t\r]*$")
+_STRAIGHT = str.maketrans("‘’“”–—", "''\"\"--")
 _LONGEST_SIGNATURE = 15  # lines
 _SUBJECT_WEIGHT = 3  # a word there says more of the topic than one in the body
 
@@ -53,14 +54,20 @@ class Reading(NamedTuple):
         if not (self.quotes and self.signatures):
             # The filter's reader joins the lines of a long text, and these two go by lines.
             parts = [part for part, _ in mime.leaves(mime.parse(raw))]
-            text = "\n".join(p.text() for p in parts if p.media_type == b"text/plain") or text
-        body = text[:MAX_BYTES].encode(errors="replace")
+            lines = "\n".join(p.text() for p in parts if p.media_type == b"text/plain")
+            text = disguises.plain_letters(lines[:MAX_BYTES])[0] or text
+        body = _plain(text)
         if not (self.headers and mail.headers):
             return b"", body
         skipped = (b"subject", b"from", b"received")
         others = [value for name, value in mail.headers.items() if name not in skipped]
-        decoded = (f"{mail.subject}\n" * _SUBJECT_WEIGHT + mail.sender).encode(errors="replace")
+        decoded = _plain(f"{mail.subject}\n" * _SUBJECT_WEIGHT + mail.sender)
         return b"\n".join([decoded, *others, b""]), body
+
+
+def _plain(text: str) -> bytes:
+    """Editors curl quotes and lengthen dashes, which changes no meaning."""
+    return (text if text.isascii() else text.translate(_STRAIGHT)).encode(errors="replace")
 
 
 def _unsigned(body: bytes) -> bytes:
