@@ -8,11 +8,13 @@ import base64
 import os
 import random
 import resource
+import socket
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -80,6 +82,22 @@ def run(command: Sequence[object], ok: Sequence[int] = (0,), **options: Any) -> 
     return timing
 
 
+@contextmanager
+def background(command: list[object], address: tuple[str, int], log: Path) -> Iterator[int]:
+    """Run a server until the block ends. Gives its process id once it listens."""
+    with log.open("ab") as output:
+        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=output)
+    try:
+        while not _listening(address):
+            if process.poll() is not None:
+                sys.exit(f"{command[0]} did not start: {log.read_text()[-2000:]}")
+            time.sleep(0.05)
+        yield process.pid
+    finally:
+        process.terminate()
+        process.wait()
+
+
 def in_turns(contenders: Mapping[str, Callable[[], float]], rounds: int = 3) -> dict[str, float]:
     """The median of each contender's figure, after a round to warm up."""
     turns = [{name: turn() for name, turn in contenders.items()} for _ in range(1 + rounds)]
@@ -114,11 +132,18 @@ def isolated(command: Sequence[object]) -> int:
     as_root = ["--map-root-user"] if os.geteuid() else []
     unshare = ["unshare", *as_root, "--net", "--pid", "--mount-proc", "--kill-child"]
     with_loopback = ["sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-    return subprocess.run([*unshare, *with_loopback, *map(str, command)]).returncode
+    sys.stdout.flush()
+    root = Path(__file__).parents[1]  # where `python -m benchmarks.NAME` finds us
+    return subprocess.run([*unshare, *with_loopback, *map(str, command)], cwd=root).returncode
 
 
 def is_isolated() -> bool:
     return os.getpid() == 1 and list(psutil.net_if_stats()) == ["lo"]
+
+
+def _listening(address: tuple[str, int]) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(address) == 0
 
 
 def _children_cpu() -> float:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from classifier.errors import HamwiseError, UnavailableError
 from milter import activity
+from milter.service import libc
 from milter.service.board import Row
 from milter.service.child import BEAT_SECONDS, STOP_SIGNALS, Shared
 from milter.teaching import Teacher
@@ -59,6 +60,7 @@ class _Keeper:
             if self._row["watcher_dead"]:
                 self._save_counts()
                 raise UnavailableError("the Maildir watcher has stopped")
+            libc.release_freed_memory()
             self._row.beat()
             received = signal.sigtimedwait({signal.SIGHUP, *STOP_SIGNALS}, BEAT_SECONDS)
             if received and received.si_signo in STOP_SIGNALS:

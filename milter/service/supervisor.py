@@ -21,7 +21,7 @@ from classifier.errors import HamwiseError, SettingsError
 from classifier.lessons.private import make_folder
 from classifier.text import printable
 from milter.screening import Screener
-from milter.service import keeper, logs, notices, worker
+from milter.service import keeper, libc, logs, notices, worker
 from milter.service.board import KEEPER, Board, Row
 from milter.service.child import STOP_SIGNALS, Shared, model_stamp
 from milter.service.listeners import describe, listening
@@ -50,8 +50,10 @@ def serve(load_settings: Callable[[], Settings]) -> int:
     """Run until stopped. SIGNALS must be blocked already, in every thread."""
     settings = load_settings()
     logs.start(settings)
+    libc.keep_freed_memory()
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    with suppress(ValueError, OSError):  # a sandbox may refuse
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     with listening(settings) as listeners:
         if not listeners.keys() - {"metrics"} and not settings.maildir:
             raise SettingsError("nothing to serve; set smtp, lmtp, milter, spamd or maildir")
@@ -206,6 +208,8 @@ class _Supervisor:
         code = os.EX_SOFTWARE
         try:
             os.close(self._held_end)
+            if self._lock is not None:
+                os.close(self._lock)
             if child is self._keeper:
                 _close_listeners(self._shared)
             child.main(self._shared, child.row)

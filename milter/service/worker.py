@@ -1,11 +1,8 @@
 """A worker: one event loop that serves every door, on listeners that all workers share."""
 
 import asyncio
-import ctypes
 import logging
-import os
 import signal
-import struct
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import ExitStack, closing, suppress
 from importlib import import_module
@@ -13,6 +10,7 @@ from importlib import import_module
 import uvloop
 
 from milter.door import Door
+from milter.service import libc
 from milter.service.board import Row
 from milter.service.child import BEAT_SECONDS, STOP_SIGNALS, Shared
 
@@ -34,19 +32,10 @@ def openers(doors: Iterable[str]) -> dict[str, Callable[..., Awaitable[Door]]]:
 
 def run(shared: Shared, row: Row) -> None:
     """Serve until told to stop. Raises HamwiseError if a door cannot be opened."""
-    _drop_capabilities()
+    libc.drop_capabilities()  # any that the service was granted are for the watcher
     shared.observe(row)
     # Not uvloop.run, which would wait for the threads of mail that has outlasted the timeout.
     uvloop.new_event_loop().run_until_complete(_serve(shared, row))
-
-
-def _drop_capabilities() -> None:
-    """Any that the service was granted are for the watcher. Root keeps its own."""
-    if os.geteuid() != 0:
-        # capset(2): version 3 and this process; then three empty sets of 64 bits. A sandbox that
-        # refuses the call has granted none.
-        header, none = struct.pack("Ii", 0x20080522, 0), bytes(24)
-        ctypes.CDLL(None).capset(header, none)
 
 
 async def _serve(shared: Shared, row: Row) -> None:
@@ -84,6 +73,7 @@ async def _serve(shared: Shared, row: Row) -> None:
             if shared.follow_model():
                 update_teacher()
             row["model_unreadable"] = bool(shared.model_fault)
+            libc.release_freed_memory()
             row.beat()
             with suppress(TimeoutError):
                 await asyncio.wait_for(stop.wait(), BEAT_SECONDS)

@@ -122,6 +122,7 @@ def test_a_damaged_store_and_an_absent_redis_are_found(doctor, tmp_path):
 
 def test_p20_root_is_told_what_the_daemons_account_cannot_reach(doctor, open_folder, monkeypatch):
     need_root()
+    (open_folder / "hamwise.toml").touch()
     monkeypatch.setenv("HAMWISE_CONFIG", str(open_folder / "hamwise.toml"))
     state, model, mail = open_folder / "state", open_folder / "model", open_folder / "Maildir"
     (mail / "cur").mkdir(parents=True)

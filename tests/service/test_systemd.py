@@ -1,10 +1,12 @@
 import os
+import pwd
 import re
 import shutil
 import signal
 import socket
 import subprocess
 from configparser import ConfigParser
+from pathlib import Path
 
 import pytest
 
@@ -51,7 +53,7 @@ def test_the_system_units_verify_clean(tmp_path, drop_in):
     assert analyze("verify", *installed(tmp_path, drop_in)) == ""
 
 
-@pytest.mark.parametrize("drop_in", [None, "virtual-mail.conf"])
+@pytest.mark.parametrize("drop_in", [None, *DROP_INS])
 def test_the_exposure_is_at_most_2(tmp_path, drop_in):
     installed(tmp_path, drop_in)
     report = analyze("security", "--offline=true", tmp_path / "hamwise.service")
@@ -139,3 +141,28 @@ def test_a_socket_with_another_name_is_matched_by_its_address(configured):
             clients.connect(milter).close()
             assert d.process.wait(30) == os.EX_CONFIG
             assert "FileDescriptorName" in d.log()
+
+
+def test_only_the_keeper_can_use_the_capabilities_of_the_drop_in(open_folder):
+    granted = re.search(r"AmbientCapabilities=(.*)", (UNITS / "home-mail.conf").read_text())[1]
+    capabilities = ",".join(f"+{name.removeprefix('CAP_').lower()}" for name in granted.split())
+    maildir, owner = open_folder / "Maildir", pwd.getpwnam("daemon")
+    options = unprivileged(open_folder)
+    for name in ("state", "Maildir", "Maildir/new", "Maildir/cur", "Maildir/tmp"):
+        (open_folder / name).mkdir(0o700)
+    (maildir / "new" / "1.M1.host").write_bytes(SPAM)
+    for path in (maildir, *maildir.rglob("*")):
+        os.chown(path, owner.pw_uid, owner.pw_gid)
+    shutil.chown(open_folder / "state", NOBODY.pw_uid)
+    become = [need("setpriv"), f"--reuid={options.pop('user')}", f"--regid={options.pop('group')}"]
+    become += ["--clear-groups", f"--inh-caps={capabilities}", f"--ambient-caps={capabilities}"]
+    if subprocess.run([*become, "true"], capture_output=True).returncode:
+        # A container may lack CAP_LEASE, which the watcher can do without.
+        become = [word.replace(",+lease", "") for word in become]
+    options["command"] = become + options["command"]
+    settings = {"state": open_folder / "state", "maildir": maildir, "milter": address()}
+    with daemon(settings=settings, **options) as d:
+        [filed] = wait_until(lambda: list(maildir.glob(".Junk/new/*")))
+        assert filed.stat().st_uid == owner.pw_uid
+        status = Path(f"/proc/{d.workers()[0]}/status").read_text()
+        assert re.findall(r"Cap(?:Prm|Eff|Amb):\s*(\w+)", status) == ["0" * 16] * 3
