@@ -47,8 +47,11 @@ class Trial:
     def serving(self, maildir):
         started = time.perf_counter()
         with daemon("--maildir", maildir, "--state", self.folder / "state") as running:
-            self.start = time.perf_counter() - started
             self.keeper = psutil.Process(*running.children("keeper"))
+            busy = None
+            while busy != (busy := _watcher_cpu(self.keeper)):  # the first rescan goes on
+                self.start = time.perf_counter() - started
+                time.sleep(0.3)
             self.began = time.perf_counter()
             yield
             self.work = time.perf_counter() - self.began

@@ -23,7 +23,7 @@ from watchdog.observers.inotify_c import (
 from milter.watcher.tree import Place
 
 SEARCH = ""  # in the place of a Maildir's path: look for Maildirs again
-BATCH = 32
+BATCH = 8  # hints in one turn, which new mail may have to wait for
 _QUEUE = 256  # hints for one folder
 _STRUCTURE = InotifyConstants.IN_CREATE | InotifyConstants.IN_MOVE | InotifyConstants.IN_DELETE
 _MAIL = _STRUCTURE | InotifyConstants.IN_CLOSE_WRITE

@@ -30,7 +30,7 @@ BEGIN;
 CREATE TABLE homes (id INTEGER PRIMARY KEY, path BLOB UNIQUE, seen INTEGER);
 CREATE TABLE folders (
     id INTEGER PRIMARY KEY, home INTEGER REFERENCES homes ON DELETE CASCADE, name BLOB,
-    junk INTEGER, UNIQUE (home, name));
+    junk INTEGER, unlisted INTEGER, UNIQUE (home, name));
 CREATE TABLE files (
     id INTEGER PRIMARY KEY, folder INTEGER REFERENCES folders ON DELETE CASCADE, stem BLOB,
     part TEXT, file BLOB, key BLOB, tagged INTEGER, due INTEGER, gone INTEGER,
@@ -75,17 +75,21 @@ class Swap(NamedTuple):
 class Ledger:
     def __init__(self, state: str, *, scratch: bool = False) -> None:
         """With `scratch` it starts from what is stored, and stores nothing."""
-        path = Path(state, FILE)
+        self._path, self._scratch = Path(state, FILE), scratch
         try:
-            self.db = _connect(path, scratch)
-        except (OSError, sqlite3.OperationalError) as error:
-            raise StoreError(f"{path}: {error}; the watcher needs a state folder") from error
-        except sqlite3.DatabaseError as error:
-            if scratch:
-                raise StoreError(f"{path}: {error}; remove it") from error
-            log.error("%s: %s; it is set aside, and moves since the last run are lost", path, error)
-            path.replace(path.with_suffix(".damaged"))
-            self.db = _connect(path, scratch)
+            self.db = _connect(self._path, scratch)
+        except (OSError, sqlite3.Error) as error:
+            if not is_damage(error):
+                raise StoreError(f"{self._path}: {error}; check the state folder") from error
+            self.set_aside(error)
+
+    def set_aside(self, error: Exception) -> None:
+        """Starts afresh. Close it first, if it is open."""
+        if self._scratch:
+            raise StoreError(f"{self._path}: {error}; remove it") from error
+        log.error("%s: %s; it is set aside, and this is a first start", self._path, error)
+        self._path.replace(self._path.with_suffix(".damaged"))
+        self.db = _connect(self._path, scratch=False)
 
     def close(self) -> None:
         self.db.close()
@@ -120,12 +124,36 @@ class Book:
         rows = self._db.execute("SELECT name, junk FROM folders WHERE home = ?", (self._home,))
         return {os.fsdecode(name): bool(junk) for name, junk in rows}
 
-    def set_folder(self, folder: str, junk: bool) -> None:
+    def set_folder(self, folder: str, junk: bool, *, unlisted: bool = False) -> None:
         self._db.execute(
-            "INSERT INTO folders (home, name, junk) VALUES (?, ?, ?) "
+            "INSERT INTO folders (home, name, junk, unlisted) VALUES (?, ?, ?, ?) "
             "ON CONFLICT (home, name) DO UPDATE SET junk = excluded.junk",
-            (self._home, os.fsencode(folder), junk),
+            (self._home, os.fsencode(folder), junk, unlisted),
         )
+
+    def unlisted(self) -> set[str]:
+        """The folders of the first start whose old mail is not yet on record."""
+        query = "SELECT name FROM folders WHERE home = ? AND unlisted"
+        return {os.fsdecode(name) for (name,) in self._db.execute(query, (self._home,))}
+
+    def add_old(self, folder: str, files: Iterable[tuple[Place, bool]]) -> None:
+        """Each with whether it is due."""
+        id = self._folder(folder)
+        rows = (
+            (id, os.fsencode(place.name.stem), place.part, os.fsencode(place.file), due)
+            for place, due in files
+        )
+        with self.transaction():
+            self._db.executemany(
+                "INSERT OR IGNORE INTO files VALUES (NULL, ?, ?, ?, ?, NULL, 0, ?, NULL)", rows
+            )
+
+    def mark_listed(self, folder: str) -> None:
+        self._db.execute("UPDATE folders SET unlisted = 0 WHERE id = ?", (self._folder(folder),))
+
+    def mark_folder_gone(self, folder: str) -> None:
+        query = "UPDATE files SET gone = ? WHERE folder = ? AND gone IS NULL"
+        self._db.execute(query, (int(time.time()), self._folder(folder)))
 
     def at(self, place: Place) -> Sighting | None:
         """The sighting of this file in this folder, whatever its flags were."""
@@ -162,7 +190,7 @@ class Book:
         )
         return [Place(folder, part, os.fsdecode(file)) for part, file in rows]
 
-    def add(self, place: Place, key: bytes | None, *, tagged: bool, due: bool = False) -> None:
+    def add(self, place: Place, key: bytes, *, tagged: bool, due: bool = False) -> None:
         stem, file = os.fsencode(place.name.stem), os.fsencode(place.file)
         self._db.execute(
             "REPLACE INTO files VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, NULL)",
@@ -232,6 +260,11 @@ class Book:
         return Sighting(
             id, Place(os.fsdecode(folder), part, os.fsdecode(file)), key, *map(bool, marks)
         )
+
+
+def is_damage(error: Exception) -> bool:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 def _place(stored: bytes) -> Place:

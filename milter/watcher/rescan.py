@@ -6,66 +6,90 @@ A rescan is a generator that yields after each small step, so that new mail neve
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 
 from milter.watcher import swap
-from milter.watcher.events import BATCH
+from milter.watcher.events import BATCH, Hint
 from milter.watcher.folders import is_inbox
 from milter.watcher.ledger import Swap
-from milter.watcher.mailbox import SOON, Mailbox
+from milter.watcher.mailbox import AFTER_FAILURE, SOON, Mailbox
 from milter.watcher.tree import PARTS, Later, Place
 
 OLD_SECONDS = 7 * 86400  # at the first start, unread mail that a client has seen is left after this
 _CLOCK_TICK = 2  # seconds in which a directory may change again and keep its time
-_LISTED_AT_ONCE = 2000
+_LISTED_AT_ONCE = 500
 
 
 class Rescanner:
     def __init__(self, mailbox: Mailbox) -> None:
         self.mailbox = mailbox
-        self.started = False  # until then hints cannot be judged
+        self._started = False
+        self._unlisted: set[str] = set()
         self._listed: dict[str, list[float]] = {}  # each folder's times when it was last listed
         self._doubts: dict[bytes, bool] = {}  # what the last look at each open swap found
+
+    def follow(self, hints: list[Hint]) -> bool:
+        """False if some hints cannot be judged yet, and are left to a rescan."""
+        folder = hints[0][0].folder
+        if not self._started or folder not in self.mailbox.folders.junk:
+            return False
+        # Until old mail is on record, only new/ tells it from an arrival.
+        clear = [hint for hint in hints if folder not in self._unlisted or hint[0].part == "new"]
+        self.mailbox.follow(clear)
+        return len(clear) == len(hints)
 
     def run(self) -> Iterator[None]:
         box = self.mailbox
         box.retry_at = float("inf")
         yield from box.folders.discover(box.screener.settings)
-        self._register()
         folders = dict(box.folders.junk)
+        if not any(map(is_inbox, folders)):
+            box.complain(OSError("it has no inbox with a new/ and a cur/ that can be read"))
+        self._register(folders)
         if not box.dry_run:
-            if not self.started:
+            if not self._started:
                 for folder in (f for f, junk in folders.items() if junk or is_inbox(f)):
                     box.tree.sweep(folder)
             for open_swap in box.book.swaps():
                 self._settle(open_swap)
-        self.started = True
-        for folder in folders:
-            # A folder that is renamed meanwhile brings on another rescan.
-            with suppress(FileNotFoundError, NotADirectoryError):
-                yield from self._compare(folder)
+        self._started = True
+        unlisted = [folder for folder in folders if folder in self._unlisted]
+        for step, some in (self._record_old, unlisted), (self._compare, list(folders)):
+            for folder in some:
+                try:
+                    yield from step(folder)
+                except (FileNotFoundError, NotADirectoryError):
+                    pass  # it was renamed meanwhile, which brings on another rescan
+                except PermissionError:
+                    box.complain(OSError(f"the folder {folder or 'INBOX'} cannot be read"))
+                    box.retry(AFTER_FAILURE)
         for folder in filter(is_inbox, folders):
             for place in box.book.due(folder):
                 box.tag(place)
                 yield
 
-    def _register(self) -> None:
-        """Records new folders and, at the first start, all that is in them."""
-        box = self.mailbox
-        known, folders = box.book.folders(), box.folders.junk
-        with box.book.transaction():
+    def _register(self, folders: dict[str, bool]) -> None:
+        book = self.mailbox.book
+        known = book.folders()
+        with book.transaction():
             for folder, junk in folders.items():
                 if known.get(folder) != junk:
-                    box.book.set_folder(folder, junk)
+                    book.set_folder(folder, junk, unlisted=not known)
                     self._listed.pop(folder, None)
-                if not known:
-                    for place, _ in box.tree.files(folder):
-                        if not place.name.deleted:
-                            box.book.add(place, None, tagged=False, due=self._is_recent(place))
             for folder in known.keys() - folders.keys():
+                book.mark_folder_gone(folder)
                 self._listed.pop(folder, None)
-                for place in list(box.book.present(folder)):
-                    if sighting := box.book.at(place):
-                        box.book.mark_gone(sighting)
+        self._unlisted = book.unlisted()
+
+    def _record_old(self, folder: str) -> Iterator[None]:
+        """The first start takes down names, and reads nothing."""
+        box = self.mailbox
+        places = (place for place, _ in box.tree.files(folder) if not place.name.deleted)
+        while some := list(islice(places, _LISTED_AT_ONCE)):
+            box.book.add_old(folder, [(place, self._is_recent(place)) for place in some])
+            yield
+        box.book.mark_listed(folder)
+        self._unlisted.remove(folder)
 
     def _is_recent(self, place: Place) -> bool:
         if not is_inbox(place.folder) or place.name.read:
@@ -89,6 +113,8 @@ class Rescanner:
         box.retry(SOON / 4)
 
     def _compare(self, folder: str) -> Iterator[None]:
+        if folder in self._unlisted:
+            return
         box = self.mailbox
         times = [status.st_ctime for part in PARTS if (status := box.tree.stat(folder, part))]
         if self._listed.pop(folder, None) != times or folder in box.unfinished:
@@ -101,7 +127,10 @@ class Rescanner:
 
     def _list(self, folder: str) -> Iterator[None]:
         box = self.mailbox
-        missing, came = set(box.book.present(folder)), []
+        missing, came, present = set(), [], box.book.present(folder)
+        while some := list(islice(present, _LISTED_AT_ONCE)):
+            missing.update(some)
+            yield
         for count, (place, _) in enumerate(box.tree.files(folder)):
             if place in missing:
                 missing.remove(place)

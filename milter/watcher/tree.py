@@ -168,7 +168,7 @@ class Tree:
 
     def sweep(self, folder: str) -> None:
         """Remove the drafts that a crash left."""
-        with suppress(FileNotFoundError, NotADirectoryError):
+        with suppress(OSError):
             for place, _ in self.files(folder, ("tmp",)):
                 if place.file.startswith(DRAFT_PREFIX):
                     self.remove(place)

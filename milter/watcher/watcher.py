@@ -6,6 +6,7 @@ one Maildir is logged and tried again, and the others go on.
 
 import logging
 import sqlite3
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -17,7 +18,7 @@ from milter.teaching import Teacher
 from milter.watcher import homes
 from milter.watcher.events import SEARCH, Events, Watch
 from milter.watcher.folders import SYSCTLS, Folders
-from milter.watcher.ledger import Book, Ledger
+from milter.watcher.ledger import Book, Ledger, is_damage
 from milter.watcher.mailbox import AFTER_FAILURE, SOON, Mailbox
 from milter.watcher.rescan import Rescanner
 from milter.watcher.tree import Tree
@@ -29,6 +30,7 @@ _TICK = 0.25  # seconds between looks at the timers
 _POLLED_A_SECOND = 50  # Maildirs, once inotify has run out
 _AT_ONCE = 8  # rescans under way; each holds a folder's names in memory
 _STUCK_SECONDS = 120
+_SWITCH_SECONDS = 0.0002
 
 
 class Watcher:
@@ -53,6 +55,8 @@ class Watcher:
     def start(self) -> None:
         homes.check(self._settings)
         self._ledger = Ledger(self._settings.state, scratch=self._dry_run)
+        # Tagging makes dozens of system calls, and after each waits this long for a busy thread.
+        sys.setswitchinterval(min(sys.getswitchinterval(), _SWITCH_SECONDS))
         self._thread.start()
         self.idle.wait(_START_SECONDS)
 
@@ -77,7 +81,14 @@ class Watcher:
         try:
             while not self._stopping.is_set():
                 self._alive_at = time.monotonic()
-                self._step()
+                try:
+                    self._step()
+                except sqlite3.DatabaseError as damage:
+                    for path in list(self._maildirs):
+                        self._close(path)
+                    self._ledger.close()
+                    self._ledger.set_aside(damage)
+                    self._search_wanted = True
         finally:
             self._events.close()
             for rescanner in self._maildirs.values():
@@ -99,12 +110,9 @@ class Watcher:
         if taken := self._events.take():
             path, hints = taken
             if rescanner := self._maildirs.get(path):
-                box, folder = rescanner.mailbox, hints[0][0].folder
-                if rescanner.started and folder in box.folders.junk:
-                    with self._guard(box):
-                        box.follow(hints)
-                else:
-                    self._waiting[path] = None
+                with self._guard(rescanner.mailbox):
+                    if not rescanner.follow(hints):
+                        self._waiting[path] = None
         else:
             self._advance()
             if not (self._running or self._waiting):
@@ -132,6 +140,8 @@ class Watcher:
         except FileNotFoundError:  # a folder was renamed or removed
             box.retry(SOON)
         except (OSError, sqlite3.Error) as error:
+            if is_damage(error):
+                raise
             box.complain(error)
             box.retry(AFTER_FAILURE, *box.folders.junk)
         except Exception:
@@ -176,7 +186,7 @@ class Watcher:
             if path not in self._maildirs:
                 try:
                     self._open(home)
-                except (OSError, sqlite3.Error) as error:
+                except (OSError, sqlite3.OperationalError) as error:
                     self._refused[path] = why = getattr(error, "strerror", None) or str(error)
                     if refused.get(path) != why:
                         log.error("%s: not watched: %s", printable(path), printable(why))

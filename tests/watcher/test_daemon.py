@@ -12,6 +12,7 @@ from benchmarks import watcher_stream
 from classifier.lessons.identity import identity
 from milter.settings import Settings
 from milter.teaching import store_for
+from milter.watcher import events
 from tests.support.daemon import daemon
 from tests.support.maildirs import Maildir, ham, spam, watching
 from tests.support.programs import HAMWISE, need, wait_until
@@ -109,7 +110,7 @@ def test_p27_delivery_does_not_wait_for_a_bulk_move(box):
             file.rename(box.path / ".Junk/cur" / file.name)
         wait_until(lambda: len(w.taught) >= len(files), timeout=90)
     assert len(w.taught) == len(set(w.taught)) == len(files)
-    assert max(size for size, _ in batches) <= 32
+    assert max(size for size, _ in batches) <= events.BATCH
     assert batches[-1][1], "the new message was not filed until all were learned"
 
 

@@ -13,6 +13,7 @@ from classifier.errors import StoreError
 from milter import tagging
 from milter.settings import Settings
 from milter.watcher import ledger, mailbox, rescan, swap
+from milter.watcher.tree import Tree
 from tests.support.maildirs import Maildir, ham, spam, watching
 from tests.support.programs import need_root, wait_until
 
@@ -237,3 +238,36 @@ def test_a_damaged_record_is_set_aside_and_rescued_mail_stays(box, caplog):
     with watching(box):
         assert "set aside" in caplog.text
         assert box.copies(raw) == [rescued]
+
+
+def test_a_record_that_turns_out_damaged_while_running_is_set_aside(box, caplog):
+    with watching(box) as w:
+        box.put(raw := ham())
+        box.tagged(raw)
+    path = Path(w.screener.settings.state, ledger.FILE)
+    stored = path.read_bytes()
+    path.write_bytes(stored[: 5 * 4096].ljust(len(stored), b"\xff"))
+    with watching(box):
+        box.put(raw := spam())
+        box.tagged(raw, ".Junk")
+    assert "set aside" in caplog.text
+
+
+def test_a_folder_that_cannot_be_read_at_the_first_start_keeps_its_old_mail(
+    box, monkeypatch, caplog
+):
+    old, files = box.put(spam(), info=":2,S"), Tree.files
+
+    def forbidden(tree, folder, *parts):
+        if not folder:
+            raise PermissionError
+        return files(tree, folder, *parts)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Tree, "files", forbidden)
+        with watching(box) as w:
+            assert "the folder INBOX cannot be read" in caplog.text
+            box.put(raw := ham(), ".Junk")
+            w.learns(raw, "spam")
+    with watching(box):
+        assert box.files() == [old]
