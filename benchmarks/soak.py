@@ -17,21 +17,20 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, nullcontext, redirect_stdout, suppress
+from contextlib import ExitStack, nullcontext, redirect_stdout, suppress
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 
 from benchmarks import harness
 from benchmarks.soak_mail import UNKNOWN, Ledger, message
-from benchmarks.soak_site import RELAY_TIMEOUT, Site, Usage
+from benchmarks.soak_site import RELAY_TIMEOUT, Site, Trouble, Usage
 from milter import maildir
 from tests.support import clients
 from tests.support.doors import FORGERIES
 from tests.support.programs import wait_until
-
-Trouble = Callable[[], AbstractContextManager[None]]
 
 # Of each 500 messages.
 _SHARES = {
@@ -239,7 +238,7 @@ def soak(folder: Path, messages: int, ledger: Ledger) -> dict[str, Usage]:
         # No kills yet, as a new process would hide the leaks of the old.
         queue.run(range(warm, half), troubles)
         usage[f"After {half:,}, with no process killed"] = settled(site, baseline)
-        queue.run(range(half, messages), [step for t in troubles for step in (site.kill, t)])
+        queue.run(range(half, messages), [partial(site.kill, during=t) for t in troubles])
         usage["At the end"] = settled(site, baseline)
         read_mailboxes(site)
     ledger.close()
@@ -254,7 +253,7 @@ def report(ledger: Ledger, usage: dict[str, Usage]) -> str:
         harness.table(["Way", "Messages acknowledged"], routes.most_common()),
         harness.table(["Event", "Times"], sorted(ledger.events.items())),
         harness.table(["Failure", "Times"], (dict.fromkeys(_LOSSES, 0) | found).items()),
-        harness.table(["Three daemons", "PSS, MiB", "Descriptors", "Tasks"], held),
+        harness.table(["Three daemons", "Anonymous PSS, MiB", "Descriptors", "Tasks"], held),
     ]
     return "\n".join([*tables, *ledger.problems[:20]])
 

@@ -2,12 +2,13 @@
 
 import os
 import random
+import re
 import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +21,8 @@ from milter import maildir
 from tests.support.daemon import daemon
 from tests.support.next_hop import Fault, NextHop, Received, next_hop
 from tests.support.programs import ROOT, free_port, hamwise, wait_until
+
+Trouble = Callable[[], AbstractContextManager[None]]
 
 RELAY_TIMEOUT = 1.5
 _MISHAPS = 0.004  # the chance of a drop or a 4xx at each step, all through the run
@@ -121,13 +124,13 @@ class Site:
         return hop
 
     @contextmanager
-    def kill(self) -> Iterator[None]:
+    def kill(self, during: Trouble) -> Iterator[None]:
         """One child of each daemon: a worker, or the keeper that runs the watcher."""
-        for running in self.daemons:
-            wait_until(psutil.Process(running.pid).children)
-            self.chance.choice(psutil.Process(running.pid).children()).kill()
-            self.ledger.note("process killed")
-        yield
+        with during():
+            for running in self.daemons:
+                self.chance.choice(wait_until(psutil.Process(running.pid).children)).kill()
+                self.ledger.note("process killed")
+            yield
 
     @contextmanager
     def stall(self) -> Iterator[None]:
@@ -190,4 +193,12 @@ class Site:
                 wait_until(lambda p=pid, n=note: n.read_text() or os.kill(p, signal.SIGUSR1))
             )
         family = harness.family(*(running.pid for running in self.daemons))
-        return Usage(harness.pss_mib(family), sum(process.num_fds() for process in family), tasks)
+        return Usage(
+            sum(map(_heap_mib, family)), sum(process.num_fds() for process in family), tasks
+        )
+
+
+def _heap_mib(process: psutil.Process) -> float:
+    """Leaves out libraries, whose share depends on what else the machine is running."""
+    totals = Path(f"/proc/{process.pid}/smaps_rollup").read_text()
+    return int(re.search(r"Pss_Anon:\s*(\d+)", totals)[1]) / 1024

@@ -28,6 +28,7 @@ class Link(asyncio.Protocol):
         self.extensions: dict[str, str] = {}  # what the server offered, with the arguments
         self._timeout = timeout
         self._loop = asyncio.get_running_loop()
+        self.opened = self._loop.time()
         self._reader = ReplyReader()
         self._replies: deque[Reply] = deque()
         self._waiter: asyncio.Future[None] | None = None

@@ -13,7 +13,7 @@ _OPTIONAL = {
     "AUTH": "AUTH",
     **dict.fromkeys(("RET", "ENVID", "NOTIFY", "ORCPT"), "DSN"),
 }
-_PATH = re.compile(r'(?i:from|to): *(?:<((?:[^">]++|"(?:[^"\\]++|\\.)*+")*+)>|(\S+))')
+_PATH = re.compile(r'(?i:from|to): *(?:<((?:[^">]++|"(?:[^"\\]++|\\.)*")*)>|(\S+))')
 _CONTROL = re.compile(r"[\0\r]")  # could end the line early at the next hop
 _MAX_LINE = 510
 

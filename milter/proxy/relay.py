@@ -12,13 +12,15 @@ from contextlib import suppress
 from milter.proxy import client, envelope
 from milter.proxy.address import Hop
 from milter.proxy.client import HopError, HungUpError, Link
-from milter.proxy.data import on_the_wire
+from milter.proxy.data import END, on_the_wire
 from milter.proxy.envelope import Command
 from milter.proxy.replies import Reply
 
 log = logging.getLogger(__name__)
 
 KEEP_SECONDS = 2  # as in Postfix's cache: each idle connection ties up a process at the server
+REUSE_SECONDS = 60  # a server's process takes up new settings only between connections
+_DATA = b"DATA\r\n"
 _UNKNOWN_PARAMETER = (500, 501, 504, 555)
 
 
@@ -61,10 +63,10 @@ class Relay:
         return link
 
     def release(self, link: Link) -> None:
-        if self._closed:
+        loop = asyncio.get_running_loop()
+        if self._closed or loop.time() > link.opened + REUSE_SECONDS:
             link.quit()
         else:
-            loop = asyncio.get_running_loop()
             self._idle[link] = loop.call_later(KEEP_SECONDS, self._expire, link)
 
     def _expire(self, link: Link) -> None:
@@ -77,6 +79,7 @@ class Relaying:
         self._relay = relay
         self._forwarded = forwarded
         self._link: Link | None = None
+        self._briefed: Link | None = None
         self._accepted: list[bytes] = []  # MAIL, then each RCPT
 
     async def mail(self, command: Command) -> Reply:
@@ -96,7 +99,7 @@ class Relaying:
 
     async def data(self, message: bytes, answer: Callable[[Reply], None]) -> None:
         recipients = len(self._accepted) - 1
-        reply = await self._ask(b"DATA\r\n")
+        reply = await self._ask(_DATA)
         if reply.code != 354:
             for _ in range(recipients):
                 answer(reply)
@@ -107,7 +110,7 @@ class Relaying:
             await link.send(on_the_wire(message))
             for number in range(recipients):
                 if number == 0 or self._relay.hop.lmtp:
-                    reply = _for_client(await link.reply())
+                    reply = _for_client(await link.reply(), END)
                 answer(reply)
         except BaseException:
             link.abort()
@@ -120,49 +123,38 @@ class Relaying:
             self._link = None
 
     async def _ask(self, command: bytes) -> Reply:
-        link, self._link = self._link, None
         try:
-            reply = None
-            if link:
+            if self._link:
                 # The server may have tired of waiting, in the cache or during a slow upload.
                 with suppress(HungUpError):
-                    reply = await self._ask_on(link, command)
-            if not link or not reply or reply.code == 421:
-                if link:
-                    link.abort()
-                link = await self._relay.connect()
-                await self._catch_up(link)
-                reply = await self._ask_on(link, command)
-            reply = _for_client(reply, data=command == b"DATA\r\n")
+                    if (reply := await self._ask_once(self._link, command)).code != 421:
+                        return _for_client(reply, command)
+                self.close()
+            self._link = await self._relay.connect()
+            return _for_client(await self._ask_once(self._link, command), command)
         except BaseException:
-            if link:
-                link.abort()
+            self.close()
             raise
-        self._link = link
-        return reply
 
-    async def _ask_on(self, link: Link, command: bytes) -> Reply:
-        if not self._accepted:
-            await self._forward(link)
+    async def _ask_once(self, link: Link, command: bytes) -> Reply:
+        if link is not self._briefed:
+            await self._brief(link)
         return await link.ask(command)
 
-    async def _catch_up(self, link: Link) -> None:
-        """Say again what the last connection had accepted."""
-        if self._accepted:
-            await self._forward(link)
-        for command in self._accepted:
-            if not (reply := await link.ask(command)).ok:
-                raise HopError(f"hung up, then answered {reply.wire[:200]!r} to what it had taken")
-
-    async def _forward(self, link: Link) -> None:
+    async def _brief(self, link: Link) -> None:
+        """Say whose mail this is, and then whatever an earlier connection had accepted."""
         for command in envelope.forwarding(self._forwarded, link.extensions.get("XFORWARD", "")):
             if not (reply := await link.ask(command)).ok:
                 log.warning("the next hop refused XFORWARD with %r", reply.wire[:200])
+        for command in self._accepted:
+            if not (reply := await link.ask(command)).ok:
+                raise HopError(f"hung up, then answered {reply.wire[:200]!r} to what it had taken")
+        self._briefed = link
 
 
-def _for_client(reply: Reply, data: bool = False) -> Reply:
-    """`data` says that it answers the DATA command, where a 250 would be no promise."""
-    if reply.code < 400 and not (reply.code == 354 if data else reply.ok):
+def _for_client(reply: Reply, command: bytes) -> Reply:
+    # A 250 to the word DATA is no promise, and must not pass for one.
+    if reply.code < 400 and not (reply.code == 354 if command == _DATA else reply.ok):
         raise HopError(f"said {reply.wire[:200]!r} out of turn")
     if reply.code == 421:  # it is the next hop that is closing, not we
         return Reply(451, b"".join(b"451" + line[3:] for line in reply.wire.splitlines(True)))

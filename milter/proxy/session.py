@@ -78,8 +78,7 @@ class Session(Wire):
     @syntax("MAIL FROM:<address> [parameters]")
     async def smtp_MAIL(self, arg: str | None) -> None:
         if self.door.closing and not self._transaction:
-            await self.send(replies.CLOSING.wire)
-            self.transport.close()
+            self.hang_up(self.closing_reply)
         else:
             await self.send((await self._guarded(self._mail(arg))).wire)
 

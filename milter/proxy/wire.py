@@ -115,7 +115,9 @@ class Wire(SMTP, Connection):
         self._smtp_methods = {}
 
     def eof_received(self) -> bool:
-        """A client that has stopped talking will not hear our 250, so its message is dropped."""
+        """A client that has gone will send its message again, so this copy is dropped."""
+        if self._reader._buffer[-6:].upper() == b"QUIT\r\n":  # type: ignore[attr-defined]
+            return True  # it has said all in one go, as a script does, and is still listening
         if self._handler_coroutine:
             self._handler_coroutine.cancel()
         return False

@@ -10,11 +10,12 @@ import psutil
 import pytest
 
 from classifier.errors import SettingsError
+from milter import maildir
 from milter.proxy import relay, session, wire
 from tests.support.clients import connect, crlf
 from tests.support.doors import HAM, SPAM, failing, forged, untagged
 from tests.support.next_hop import Fault
-from tests.support.programs import wait_until
+from tests.support.programs import need_root, wait_until
 
 ham = crlf(HAM)
 ENVELOPE = ["MAIL FROM:<s>", "RCPT TO:<a>", "DATA"]
@@ -183,6 +184,17 @@ def test_closing_drops_idle_clients_and_finishes_the_mail_in_flight(proxy, hop):
     closed.result(30)
 
 
+@pytest.mark.parametrize(("seconds", "connections"), [(60, 1), (-1, 3)])
+def test_a_connection_to_the_next_hop_is_reused_until_it_is_old(
+    proxy, hop, monkeypatch, seconds, connections
+):
+    monkeypatch.setattr(relay, "KEEP_SECONDS", 60)
+    monkeypatch.setattr(relay, "REUSE_SECONDS", seconds)
+    client = proxy(hop.url).client()
+    assert codes(client.send(ham) + client.send(ham)) == [250, 250]
+    assert sum(command.startswith(b"EHLO") for command in hop.commands) == connections
+
+
 def test_a_reload_changes_the_next_hop_between_messages(proxy, new_hop):
     old, new = new_hop(), new_hop()
     door = proxy(old.url)
@@ -245,3 +257,10 @@ def test_a_full_disk_defers_and_leaves_no_file(proxy, tmp_path, monkeypatch, ste
 def test_a_bad_relay_stops_the_start(proxy, target):
     with pytest.raises(SettingsError, match="relay"):
         proxy(target)
+
+
+def test_what_root_delivers_belongs_to_the_owner_of_the_maildir(tmp_path):
+    need_root()
+    maildir.create(tmp_path)
+    os.chown(tmp_path / "tmp", 1234, 1234)
+    assert maildir.deliver(tmp_path, HAM).stat().st_uid == 1234

@@ -1,5 +1,7 @@
 """What the client says reaches the next hop, and what the next hop says reaches the client."""
 
+import socket
+
 import pytest
 
 from tests.support.clients import crlf
@@ -199,6 +201,7 @@ def test_pipelined_messages_keep_their_order(proxy, hop):
     client = proxy(hop.url).client()
     envelope = b"MAIL FROM:<s>\r\nRCPT TO:<a>\r\nDATA\r\n"
     client.socket.sendall(envelope + ham + b".\r\n" + envelope + spam + b".\r\nQUIT\r\n")
+    client.socket.shutdown(socket.SHUT_WR)
     codes = [line[:3] for line in client.file]
     assert codes == [b"250", b"250", b"354", b"250"] * 2 + [b"221"]
     assert list(map(untagged, hop.messages)) == [ham, spam]
