@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ from milter.settings import Settings
 from milter.teaching import store_for
 from tests.support.dovecot import crlf, dovecot
 from tests.support.maildirs import Maildir, ham, spam, watching
-from tests.support.programs import HAMWISE, ROOT, need
+from tests.support.programs import HAMWISE, ROOT, need, wait_until
 
 CONFIG = ROOT / "config"
 BOB = "bob@example.org"
@@ -97,6 +98,26 @@ def test_p13_dovecot_serves_tagged_mail_and_an_imap_move_teaches(nested, junk):
             assert {user for user, _, _ in w.taught} == {BOB}
         assert identities(server.messages(BOB, "Junk")) == identities([good, later])
         assert server.messages(BOB) == server.complaints() == []
+
+
+def test_an_imap_client_that_races_the_watcher_finds_each_message_once():
+    raws = [make() for _ in range(30) for make in (ham, spam)]
+    with dovecot() as server, server.imap(BOB) as client:
+        client.create("Archive")
+        client.select("INBOX")
+
+        def stored():
+            folders = "INBOX", "Junk", "Archive"
+            return identities(raw for folder in folders for raw in server.messages(BOB, folder))
+
+        with watching(server.maildir(BOB)):
+            for number, raw in enumerate(raws):
+                server.deliver(BOB, raw)
+                time.sleep(number % 7 / 1000)
+                client.noop()
+                client.uid("MOVE", "1:*", "Archive")
+            wait_until(lambda: stored() == identities(raws))
+        assert not server.complaints()
 
 
 def test_p16_the_sieve_rule_files_all_that_is_flagged_and_nothing_else():
