@@ -84,7 +84,8 @@ class Teacher:
         return self.store.label_of(self.users.name(user), identity)
 
     def keep_up(self) -> None:
-        """Exchanges lessons with Redis and derives the weights. Raises what `refresh` raises."""
+        """Exchanges lessons with Redis and derives the weights. May raise StoreError."""
+        self.store.database.check_once()  # at the start, so that the first lesson need not wait
         # On a thread, so that a Redis that hangs cannot hold up this host's own lessons.
         if self.store.shared and not (self._syncing and self._syncing.is_alive()):
             self._syncing = threading.Thread(target=self._sync, name="redis", daemon=True)

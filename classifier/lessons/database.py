@@ -57,6 +57,7 @@ class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._found_sound = False
+        self._damage: tuple[int, str] | None = None  # the file's time of change, and the finding
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
@@ -75,8 +76,7 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         """All or nothing."""
-        if not self._found_sound:
-            self.check()
+        self.check_once()
         with self.explained():
             make_file(self.path)
             with closing(self._connect()) as db:
@@ -103,12 +103,26 @@ class Database:
             raise self._damaged(finding.splitlines()[-1])
         self._found_sound = True
 
+    def check_once(self) -> None:
+        """As `check`, but it does not read again a file that was sound, or is still as damaged."""
+        if self._found_sound:
+            return
+        if self._damage and self._damage[0] == self._changed():
+            raise self._damaged(self._damage[1])
+        self.check()
+
     def size(self) -> int:
         with self.explained():
             try:
                 return self.path.stat().st_size
             except FileNotFoundError:
                 return 0
+
+    def _changed(self) -> int:
+        try:
+            return self.path.stat().st_ctime_ns
+        except OSError:
+            return 0
 
     def _connect(self) -> sqlite3.Connection:
         if os.geteuid() == 0 and self.path.lstat().st_uid not in (0, self.path.stat().st_uid):
@@ -141,7 +155,7 @@ class Database:
             raise StoreError(f"{self.path}: {error}; {remedy}") from error
 
     def _damaged(self, cause: str) -> StoreError:
-        self._found_sound = False
+        self._found_sound, self._damage = False, (self._changed(), cause)
         return StoreError(
             f"{self.path} is damaged ({cause}) and was left untouched; "
             "restore it from a backup, or move it away to start afresh"

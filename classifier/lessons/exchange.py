@@ -52,7 +52,7 @@ def shown(url: str) -> str:
         pass
     raise SettingsError(
         "store must look like redis://:PASSWORD@HOST:PORT/NUMBER, rediss://... or unix:///PATH; "
-        "in the password, write / ? # [ ] as %2F %3F %23 %5B %5D"
+        "in the password, write / ? # [ ] % as %2F %3F %23 %5B %5D %25"
     )
 
 

@@ -14,14 +14,13 @@ _SHOWN = (
     b"content-type content-transfer-encoding content-disposition"
 ).split()
 _NAME = rb"[!-9;-~]++[ \t]*+:"
-_VALUE = rb".*+(?:\n[ \t].*+)*+"  # with its folds
-_OPENING = rb"(?:\xef\xbb\xbf)?From (?![ \t]*:).*\n|\xef\xbb\xbf(?=%b)" % _NAME  # mbox, or a BOM
-_HEAD = re.compile(
-    rb"(?:%b)?((?=%b|>From )(?:(?:%b|>?From )%b\n?)*+|)" % (_OPENING, _NAME, _NAME, _VALUE)
-)
-_SHOWN_FIELD = re.compile(rb"\n(?i:(%b))[ \t]*:(%b)" % (b"|".join(_SHOWN), _VALUE))
+_OPENING = re.compile(rb"(?:\xef\xbb\xbf)?From (?![ \t]*:).*\n|\xef\xbb\xbf(?=%b)" % _NAME)
+_HEAD_START = re.compile(rb"%b|>From " % _NAME)
+_HEAD_END = re.compile(rb"\n(?![ \t]|%b|>?From )" % _NAME)
+_SHOWN_FIELD = re.compile(rb"\n(?i:(%b))[ \t]*:(.*)" % b"|".join(_SHOWN))
 _ADDED_FIELD = re.compile(
-    rb"\n(?i:x-(?:spam|hamwise)(?:-[!-9;-~]*)?|(?:x-)?status|x-keywords|x-t?uid)[ \t]*:" + _VALUE
+    rb"\n(?i:x-(?:spam|hamwise)(?:-[!-9;-~]*)?|(?:x-)?status|x-keywords|x-t?uid)[ \t]*:"
+    rb"(?s:.*?)(?=\n(?![ \t])|\Z)"
 )
 # "[SPAM]", "*** Spam 7.5 ***", "{Possible junk?}", "SPAM:". Free text is no tag: a seal covers it.
 _TAG_WORDS = rb"(?:(?:possible|probable|probably|likely|suspected|maybe)[ -])?(?:spam|junk)"
@@ -35,13 +34,12 @@ _MAX_FIELDS = 1000
 
 
 def identity(raw: bytes) -> bytes:
-    head = _HEAD.match(raw)
-    assert head  # it may be empty
-    values = _shown_values(b"\n" + head[1])
+    start, end = _head_span(raw)
+    values = _shown_values(b"\n" + raw[start:end].replace(b"\n\t", b" ").replace(b"\n ", b" "))
     values[b"subject"] = _SUBJECT_TAGS.sub(b"", values[b"subject"])
 
-    body = raw[head.end() :].replace(b"\r", b"")
-    if head[1] and not body.startswith(b"\n"):
+    body = raw[end:].replace(b"\r", b"")
+    if start < end and not body.startswith(b"\n"):
         # A broken line ended the headers, but filters and mail stores write on to the blank line.
         late, blank, rest = body.partition(b"\n\n")
         body = _ADDED_FIELD.sub(b"", late) + blank + rest
@@ -52,6 +50,15 @@ def identity(raw: bytes) -> bytes:
     digest = sha256(b"\n".join([*values.values(), b""]))
     digest.update(body)
     return digest.digest()
+
+
+def _head_span(raw: bytes) -> tuple[int, int]:
+    """After an mbox From line or a byte order mark, up to the first line that is no header."""
+    start = opening.end() if (opening := _OPENING.match(raw)) else 0
+    if not _HEAD_START.match(raw, start):
+        return start, start
+    end = _HEAD_END.search(raw, start)
+    return start, end.end() if end else len(raw)
 
 
 def _shown_values(head: bytes) -> dict[bytes, bytes]:

@@ -9,13 +9,17 @@ from contextlib import closing
 
 import pytest
 
+from classifier import model
 from classifier.errors import StoreError
 from classifier.lessons.store import open_store
+from classifier.scorer import Scorer
+from milter.settings import Settings
+from milter.teaching import Teacher
 from tests.support.lessons import lesson, logs
 from tests.support.programs import ROOT, need, need_root
 
 WRITER = """
-import os, sys
+import os, sys, time
 from classifier.lessons.store import open_store
 from tests.support.lessons import lesson
 store = open_store(*sys.argv[1:3])
@@ -23,10 +27,12 @@ for number in range(*map(int, sys.argv[3:])):
     store.teach([lesson(number, words=700)])
     os.write(1, b"%d\\n" % number)
     store.sync()
+    time.sleep(0.001)
 """
 
 ON_A_SMALL_DISK = """
 import os, sys
+from classifier import model
 from classifier.errors import StoreError
 from classifier.lessons.store import open_store
 from tests.support.lessons import lesson
@@ -96,9 +102,10 @@ def test_a_full_disk_refuses_the_lesson_and_keeps_the_rest(tmp_path):
 )
 def test_a_damaged_store_is_reported_and_left_untouched(tmp_path, damage):
     open_store(tmp_path).teach(lesson(number, words=400) for number in range(50))
-    path, store = tmp_path / "lessons.db", open_store(tmp_path)
+    teacher = Teacher(Settings(state=str(tmp_path)), Scorer(model.load("none"), str(tmp_path)))
+    path, store = tmp_path / "lessons.db", teacher.store
     path.write_bytes(damaged := damage(path.read_bytes()))
-    for use in store.check, lambda: store.teach([lesson(99)]), lambda: store.erase(""):
+    for use in teacher.keep_up, store.check, lambda: store.teach([lesson(99)]):
         with pytest.raises(StoreError, match="is damaged"):
             use()
     assert path.read_bytes() == damaged

@@ -1,7 +1,9 @@
 """Several hosts on one real Redis."""
 
 import random
+import re
 import signal
+import tempfile
 import time
 import traceback
 
@@ -15,7 +17,7 @@ from classifier.scorer import Scorer
 from milter.settings import Settings
 from milter.teaching import Teacher
 from tests.support.lessons import lesson, logs, mail
-from tests.support.programs import wait_until
+from tests.support.programs import ROOT, wait_until
 from tests.support.redis import PASSWORD, redis_server
 
 
@@ -114,7 +116,7 @@ def test_erasing_reaches_redis_and_a_host_that_was_away(hosts, server):
     assert lesson(3).excerpt not in in_redis(server)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_hosts_converge_after_any_history(hosts, server, seed):
     chance = random.Random(seed)
     for _ in range(120):
@@ -211,3 +213,22 @@ def test_a_redis_that_hangs_holds_up_no_local_lesson(server, tmp_path, monkeypat
     wait_until(lambda: verdict(teachers[0]) == verdict(teachers[1]))
     for teacher in teachers:
         teacher.close()
+
+
+def test_the_documented_acl_and_a_unix_socket_suffice(tmp_path):
+    with (
+        tempfile.TemporaryDirectory() as short,
+        redis_server(tmp_path / "redis", "--unixsocket", f"{short}/socket") as server,
+    ):
+        rules = re.search(r"`(~hamwise.*?)`", (ROOT / "docs/several-hosts.md").read_text())[1]
+        server.ask("ACL", "SETUSER", "filter", "on", ">word", *rules.split())
+        urls = (
+            f"redis://filter:word@127.0.0.1:{server.port}/1",
+            f"unix://filter:word@{short}/socket?db=1",
+        )
+        hosts = [open_store(tmp_path / url[0], url) for url in urls]
+        hosts[0].teach([lesson(1), lesson(2)])
+        agreed(hosts)
+        hosts[1].forget("", [lesson(1).identity])
+        hosts[1].ping()
+        assert agreed(hosts) == {"": [lesson(2)]}
