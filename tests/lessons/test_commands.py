@@ -270,3 +270,14 @@ def test_p20_a_running_daemon_uses_a_lesson_from_the_command_line(learn, url, tm
         learn("--spam", saved(mail(1)), "--state", "other" if url else "state")
         wait_until(lambda: probability(spamd(address, "PROCESS", mail(1)).body) > 0.9)
         assert "s3cret" not in running.log()
+
+
+def test_an_export_goes_through_a_link_or_a_pipe_and_leaves_it_in_place(run, tmp_path):
+    os.mkfifo("pipe")
+    os.symlink("target", "link")
+    with open(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)) as pipe:
+        for name in "pipe", "link":
+            run("lessons", "export", "--output", name)
+        assert pipe.read() == (tmp_path / "target").read_text() == run("lessons", "export")
+    assert (tmp_path / "pipe").is_fifo()
+    assert (tmp_path / "link").is_symlink()
