@@ -14,6 +14,7 @@ from milter.settings import DOORS, Settings, parse_address
 
 _TYPES: dict[str, Any] = {setting.name: setting.type for setting in fields(Settings)}
 _PATHS = {"model", "topic_model", "state", "maildir"}
+_SYNTAX = 'write each setting as key = "value", with plain spaces and straight quotes'
 _DAY = 24 * 60 * 60
 _RANGES: dict[str, tuple[float, float]] = {
     "threshold": (0.5, 1),
@@ -40,9 +41,9 @@ def _text(value: object) -> bool:
 _KINDS: dict[Any, tuple[str, Callable[[Any], bool]]] = {
     str: ("one line of text in quotes", _text),
     bool: ("true or false", lambda v: type(v) is bool),
-    int: ("a whole number", lambda v: type(v) is int),
-    float: ("a number", lambda v: type(v) in (int, float)),
-    float | None: ("a number", lambda v: type(v) in (int, float)),
+    int: ("a whole number without quotes", lambda v: type(v) is int),
+    float: ("a number without quotes", lambda v: type(v) in (int, float)),
+    float | None: ("a number without quotes", lambda v: type(v) in (int, float)),
     tuple[str, ...]: ("a list of texts", lambda v: type(v) is tuple and all(map(_text, v))),
     dict[str, str]: (
         'a table of lines like "name" = "text", which comes after all other settings',
@@ -61,7 +62,7 @@ def read(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError as error:
         raise SettingsError(f"{path} is not UTF-8 text; save it as UTF-8") from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise SettingsError(f'{path}: {error}; write each setting as key = "value"') from error
+        raise SettingsError(f"{path}: {error}; {_SYNTAX}") from error
     except SettingsError as error:
         raise SettingsError(f"{path}: {error}") from error
 

@@ -1,17 +1,19 @@
 """Checks of how Postfix is wired to hamwise, from what postconf prints."""
 
+import json
 import os
 import re
 import shutil
 import subprocess
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from classifier.errors import UnavailableError
 from milter.doctor.findings import Finding, Site, fail, is_loopback, ok, reaches, warn
 from milter.proxy.address import Hop, parse_relay
 from milter.settings import Address, parse_address
+from milter.teaching import store_for
 
 _FILTERS = ("content_filter", "smtpd_proxy_filter")
 _TRANSPORTS = ("virtual_transport", "mailbox_transport", "local_transport")
@@ -68,6 +70,7 @@ def check(site: Site, folder: str | None, hop_lacks_smtputf8: bool) -> Iterator[
     if not program or not site.doors.keys() & _WAYS.keys():
         return
     postfix = Postfix([program, *(["-c", folder] if folder else [])])
+    yield from _names(site, postfix)
     for door, (names, example) in _WAYS.items():
         if door not in site.doors:
             continue
@@ -82,7 +85,7 @@ def check(site: Site, folder: str | None, hop_lacks_smtputf8: bool) -> Iterator[
             continue
         server, name = uses[0]
         yield ok(f"{name} leads to the {door} door")
-        yield from _sizes_and_names(site, postfix, server)
+        yield from _size(site, postfix, server)
         if door == "milter":
             yield from _milter(postfix, server)
         elif door == "smtp":
@@ -100,11 +103,23 @@ def _yes(postfix: Postfix, service: str, name: str) -> bool:
     return postfix.value(service, name).lower() == "yes"
 
 
-def _sizes_and_names(site: Site, postfix: Postfix, server: str) -> Iterator[Finding]:
+def _size(site: Site, postfix: Postfix, server: str) -> Iterator[Finding]:
     limit = postfix.value(server, "message_size_limit")
     if limit.isdecimal() and not 0 < int(limit) <= site.settings.max_message_bytes:
         text = f"message_size_limit = {limit} admits more than max_message_bytes"
         yield warn(text, "raise max_message_bytes, or lower message_size_limit")
+
+
+def _names(site: Site, postfix: Postfix) -> Iterator[Finding]:
+    """Whether the addresses that Postfix shows us lead to the users who have lessons."""
+    with closing(store_for(site.settings)) as store:
+        logins = [user for user in store.counts() if user and "@" not in user]
+    local = set(re.split(r"[\s,]+", postfix.main["mydestination"].lower()))
+    known = {domain.lower() for domain in site.settings.local_domains}
+    missing = sorted(domain for domain in local - known if re.fullmatch(r"[\w.-]+", domain))
+    if logins and missing:
+        text = f"mail to {logins[0]}@{missing[0]} is scored without the lessons of {logins[0]}"
+        yield warn(text, f"set local_domains = {json.dumps(sorted([*known, *missing]))}")
     delimiter = postfix.main["recipient_delimiter"]
     if not set(delimiter) <= set(site.settings.recipient_delimiter):
         text = "mail to a tagged address would be scored without its user's lessons"

@@ -21,9 +21,9 @@ from classifier.errors import HamwiseError, SettingsError
 from classifier.lessons.private import make_folder
 from classifier.text import printable
 from milter.screening import Screener
-from milter.service import keeper, libc, logs, notices, worker
+from milter.service import keeper, libc, logs, models, notices, worker
 from milter.service.board import KEEPER, Board, Row
-from milter.service.child import STOP_SIGNALS, Shared, model_stamp
+from milter.service.child import STOP_SIGNALS, Shared
 from milter.service.listeners import describe, listening
 from milter.service.presence import Presence, announce
 from milter.settings import Settings
@@ -57,22 +57,15 @@ def serve(load_settings: Callable[[], Settings]) -> int:
     with listening(settings) as listeners:
         if not listeners.keys() - {"metrics"} and not settings.maildir:
             raise SettingsError("nothing to serve; set smtp, lmtp, milter, spamd or maildir")
-        stamp = model_stamp(settings)
+        stamp = models.stamp(settings)
         _check_state(settings.state)
-        screener = _screener(settings)
+        with models.copied(settings) as copied:
+            screener = Screener(copied)
         worker.openers(listeners)
         board = Board(settings.workers if listeners else 0)
         lifeline, held_end = os.pipe()
-        shared = Shared(load_settings, screener, listeners, board, lifeline, stamp)
+        shared = Shared(load_settings, screener, listeners, board, lifeline, settings, stamp)
         return _Supervisor(shared, held_end).run()
-
-
-def _screener(settings: Settings) -> Screener:
-    try:
-        return Screener(settings)
-    except HamwiseError as error:
-        topics = settings.topic_model and settings.topic_model in str(error)
-        raise SettingsError(f"{'topic_model' if topics else 'model'}: {error}") from error
 
 
 def _check_state(state: str) -> None:
@@ -112,7 +105,7 @@ class _Supervisor:
             self._stop()
 
     def _announce(self) -> str:
-        settings = self._shared.screener.settings
+        settings = self._shared.settings
         doors = {door: list(map(describe, each)) for door, each in self._shared.listeners.items()}
         note = Presence(os.getpid(), doors, settings.relay, list(settings.maildir), settings.model)
         earlier, self._lock = self._lock, announce(settings.state, note)
@@ -173,7 +166,7 @@ class _Supervisor:
         notices.notify("STOPPING=1")
         # A listener stays open, and takes clients that nobody will answer, while anyone holds it.
         _close_listeners(self._shared)
-        deadline = time.monotonic() + self._shared.screener.settings.shutdown_timeout
+        deadline = time.monotonic() + self._shared.settings.shutdown_timeout
         # The keeper goes last: it saves the counts of the mail that the workers finish.
         for group in (self._workers, [self._keeper]):
             _send(group, signal.SIGTERM)

@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import socket
 import stat
@@ -63,8 +64,32 @@ def test_workers_share_the_listener_and_one_mapped_model(tmp_path):
             os.kill(paused, signal.SIGCONT)
         for pid in d.workers():
             assert f"hamwise[{pid}] INFO door=milter" in d.log()
-            [mapped] = [m for m in psutil.Process(pid).memory_maps() if m.path == model]
-            assert mapped.anonymous == 0
+
+        def mapped():
+            maps = (m for pid in d.workers() for m in psutil.Process(pid).memory_maps())
+            return [m.path for m in maps if "/model-copies/" in m.path and not m.anonymous]
+
+        first, second = mapped()
+        assert first == second
+        flat_model(tmp_path / "model", 2)
+        wait_until(
+            lambda: (
+                first not in (now := mapped()) and now == [now[0]] * 2 and "deleted" not in now[0]
+            )
+        )
+
+
+def test_writing_over_the_model_in_place_harms_no_message(tmp_path):
+    milter, path = address(), tmp_path / "model"
+    with daemon("--milter", milter, "--model", flat_model(path, 1)) as d:
+        before = score(milter, letter(1))
+        path.write_bytes(b"half a download")
+        assert score(milter, letter(1)) == before
+        d.wait_for(f"kept the old model: model: {path} is not a hamwise model")
+        assert score(milter, letter(1)) == before
+        shutil.copy(flat_model(tmp_path / "other", -1), path)
+        wait_until(lambda: score(milter, letter(1)) < 0.5)
+        assert "replacing it" not in d.log()
 
 
 def test_dead_children_are_replaced_and_counts_survive():

@@ -190,3 +190,10 @@ def test_the_shipped_wiring_passes_and_each_slip_is_found(doctor, tmp_path, snip
         door = {"milter": 10027} if snippet == "milter" else {"smtp": 10025}
         found = doctor(*postfix, **door, relay=f"smtp://{hop}")
     assert finding in found if finding else not found
+
+
+def test_p25_lessons_of_a_login_that_no_address_leads_to_are_found(doctor, tmp_path):
+    postfix = wired(tmp_path, "milter", "mydestination=example.org,hash:/etc/postfix/more")
+    hamwise("learn", "--user", "bob", "--ham", "-", stdin=letter(1))
+    assert 'set local_domains = ["example.org"]' in doctor(*postfix, milter=10027)
+    assert doctor(*postfix, milter=10027, local_domains=["example.org"]) == ""

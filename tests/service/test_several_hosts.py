@@ -53,8 +53,8 @@ def test_three_daemons_agree_after_redis_and_one_of_them_were_killed_under_load(
 
         def all_learn_more(hosts):
             before = [len(host.acknowledged) for host in hosts]
-            for host, count in zip(hosts, before, strict=True):
-                wait_until(lambda host=host, count=count: len(host.acknowledged) >= count + 8)
+            for host, had in zip(hosts, before, strict=True):
+                wait_until(lambda host=host, had=had: len(host.acknowledged) >= had + 8)
 
         done = threading.Event()
         with ThreadPoolExecutor(3) as pool:
