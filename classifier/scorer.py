@@ -8,11 +8,8 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from classifier.errors import UsageError
 from classifier.layers.base import Base
-from classifier.layers.copies import sketch
 from classifier.layers.folder import Folder
 from classifier.layers.layer import SURE, Layer
 from classifier.mail.message import Message, read
@@ -24,7 +21,7 @@ if TYPE_CHECKING:
 
 # The string that spam filters agree to call spam, so that a setup can be tested.
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
-_GTUBE_LOG_ODDS = 100.0
+GTUBE_LOG_ODDS = 100.0
 
 
 class Scorer:
@@ -54,19 +51,19 @@ class Scorer:
         if not raws:
             return []
         messages = [read(raw) for raw in raws]
-        scores = self._stages(raws, messages, self._layers(user))[-1].tolist()
+        scores = self._stages(raws, messages, self._layers(user))[-1]
         return [
-            judge(_GTUBE_LOG_ODDS if _is_test(message) else log_odds, self.threshold)
+            judge(GTUBE_LOG_ODDS if is_gtube(message) else log_odds, self.threshold)
             for message, log_odds in zip(messages, scores, strict=True)
         ]
 
     def explain(self, raw: bytes, user: str = "") -> list[Evidence]:
         """Terms that add up to the log odds."""
         message, layers = read(raw), self._layers(user)
-        if _is_test(message):
-            return [Evidence("test", "GTUBE", _GTUBE_LOG_ODDS)]
+        if is_gtube(message):
+            return [Evidence("test", "GTUBE", GTUBE_LOG_ODDS)]
         terms = self._base.evidence(raw, message)
-        stages = [float(stage[0]) for stage in self._stages([raw], [message], layers)]
+        stages = [stage[0] for stage in self._stages([raw], [message], layers)]
         for (name, layer), below, above in zip(layers, stages, stages[1:], strict=False):
             terms += layer.evidence(name, below, above, message, self._base.groups)
         return terms
@@ -91,17 +88,16 @@ class Scorer:
 
     def _stages(
         self, raws: Sequence[bytes], messages: list[Message], layers: list[tuple[str, Layer]]
-    ) -> list[np.ndarray]:
+    ) -> list[list[float]]:
         """The log odds from the base, and then after each layer."""
         if not layers:
             return [self._base.log_odds(messages, raws)]
-        features = self._base.features(messages)
-        sketches = sketch(features)
-        stages = [self._base.log_odds(messages, raws, features)]
+        below, batch = self._base.for_layers(messages, raws)
+        stages = [below]
         for _, layer in layers:
-            stages.append(layer.log_odds(stages[-1], features, sketches, self._sure))
+            stages.append(layer.log_odds(stages[-1], batch, self._sure))
         return stages
 
 
-def _is_test(message: Message) -> bool:
+def is_gtube(message: Message) -> bool:
     return GTUBE in message.text or GTUBE in message.subject

@@ -9,7 +9,8 @@ import numpy as np
 
 from classifier.features import groups
 from classifier.features.extract import Features, extract
-from classifier.layers import authentication
+from classifier.layers import authentication, copies
+from classifier.layers.batch import Batch
 from classifier.mail.message import Message
 from classifier.mail_model import MailModel
 from classifier.model import Model
@@ -23,7 +24,7 @@ class Base:
         self.model = model
         self.authserv_id = authserv_id
         own = model.groups if isinstance(model, MailModel) else ()
-        self.groups = groups.ALL + tuple(group for group in own if group not in groups.ALL)
+        self.groups = tuple(dict.fromkeys([*copies.TEXT, *groups.ALL, *own]))
 
     @cached_property
     def fingerprint(self) -> int:
@@ -34,23 +35,24 @@ class Base:
             checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
         return checksum
 
-    def features(self, messages: Sequence[Message]) -> Features:
-        return extract(messages, self.groups)
-
     def log_odds(
-        self,
-        messages: Sequence[Message],
-        raws: Sequence[bytes] | None = None,
-        features: Features | None = None,
-    ) -> np.ndarray:
-        """`raws` and `features` are the same messages, where the caller has them."""
+        self, messages: Sequence[Message], raws: Sequence[bytes], features: Features | None = None
+    ) -> list[float]:
+        """`raws` are the same messages, or empty for lessons."""
         if isinstance(self.model, MailModel):
             log_odds = self.model.weigh(features or extract(messages, self.model.groups))
         else:
             log_odds = self.model.log_odds(raws or [_rebuilt(message) for message in messages])
         if self.authserv_id:
             log_odds += [sum(term.weight for term in self._results(one)) for one in messages]
-        return log_odds
+        scores: list[float] = log_odds.tolist()
+        return scores
+
+    def for_layers(
+        self, messages: Sequence[Message], raws: Sequence[bytes] = ()
+    ) -> tuple[list[float], Batch]:
+        features = extract(messages, self.groups)
+        return self.log_odds(messages, raws, features), Batch.of(features)
 
     def evidence(self, raw: bytes, message: Message) -> list[Evidence]:
         return self.model.explain(raw) + self._results(message)

@@ -1,7 +1,8 @@
 """The files that hold the layers, and a bounded cache of them for scoring.
 
-    STATE/layers/BASE/NAME          the layer
-    STATE/layers/BASE/NAME.STAMP    what it was derived from, and how to go on from there
+    STATE/layers/BASE/NAME            the layer
+    STATE/layers/BASE/NAME.STAMP      empty: its name says what the layer was derived from
+    STATE/layers/BASE/NAME.learner    for a long log: how to go on from a recent lesson
 
 All of them can be derived again. A layer that cannot be read counts as absent.
 """
@@ -54,7 +55,7 @@ class Folder:
 
     def layers(self, user: str) -> list[tuple[str, Layer]]:
         """Those that exist, lowest first, with what an explanation calls them."""
-        if not os.access(self.root, os.F_OK, effective_ids=True):
+        if not self.exists():
             return []
         owners = [("site", ""), ("user", user)] if user else [("site", "")]
         return [(kind, layer) for kind, name in owners if (layer := self.layer(file_name(name)))]
@@ -79,6 +80,12 @@ class Folder:
         """Whether the store was written since the last refresh. It opens no file."""
         taught = self.store_time()
         return bool(taught) and taught != _time(self.path / CHECKED)
+
+    def exists(self) -> bool:
+        return os.access(self.root, os.F_OK, effective_ids=True)  # a failed stat costs far more
+
+    def time(self) -> int:
+        return _time(self.path)
 
     def store_time(self) -> int:
         return _time(Path(self.state, "lessons.db"))

@@ -1,153 +1,175 @@
-"""Deriving a layer from lessons, one at a time.
+"""Deriving a layer from lessons, one at a time, in bounded memory.
 
-A feature's weight is its naive Bayes log-count ratio times a gain, plus a correction. Every lesson
-is counted; one that is not right by a margin also moves the corrections, the gain and the line by
-confidence-weighted steps (AROW, Crammer et al. 2009). The result depends on the order of the
+A feature's weight is a gain times its naive Bayes ratio, plus a correction. Every lesson is
+counted. One that is not right by a margin also moves the corrections, the gain, the bias and the
+doubt by a passive-aggressive step (Crammer et al. 2006). The result depends on the order of the
 lessons, and never on how they are cut into batches or on when the learner was saved.
 """
 
 import math
-from collections import deque
+import zlib
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from classifier.features.extract import Features
+from classifier.layers.batch import SLOTS, Batch
 from classifier.layers.copies import Copies
-from classifier.layers.layer import SLOTS, STEP, SURE, Layer, Line, folded
+from classifier.layers.counts import HARD, Counts
+from classifier.layers.layer import STEP, SURE, Layer, Line
 from classifier.model_file import Arrays, Description
 
-_MARGIN = 5.0
-_SMOOTHING = 0.5
-_POOLING = 5.0
-_USUAL_LENGTH = 400
-_VARIANCE, _VARIANCE_BY_RATIO = 3.0, 1.0
-_SHARED_VARIANCES = np.array([0.3, 0.05, 0.01])  # of the bias, doubt and gain
-_FIRST_GAIN = 0.1
+# Tuned on some streams and confirmed on others: docs/layers.md.
+_MARGIN = 6.84
+_RATE = 3.0  # of the corrections
+_FIRST_SHARED = (0.0, 0.0, 0.04)  # the bias, the doubt and the gain
+_SHARED_RATES = (0.3, 0.25, 0.004)
+_SETTLING = 0.1  # how fast those three rates fall
+_MOST_DOUBT = 0.8
+_CAUTION = 6.0  # log odds held back for each factor of e by which a class outnumbers the other
+
+_KEPT = 200  # lessons of each class, to rehearse
 _REHEARSALS = 2
-_REHEARSED = 200
+_RUN = 8  # lessons of one class in a row: a folder is being taught
 
 
 class _Example(NamedTuple):
     slots: np.ndarray
     values: np.ndarray
-    below: float
+    below: float  # its log odds without this layer
+    weight: int = 0  # in the counts
 
 
 class Learner:
+    """A label is 0 for ham and 1 for spam."""
+
     def __init__(self) -> None:
-        self._counts = np.zeros((SLOTS, 2), np.uint16)  # of ham and of spam lessons
+        self._counts = Counts()
         self._corrections = np.zeros(SLOTS, np.float32)
-        self._confidence = np.zeros(SLOTS, np.float32)
-        self._shared = np.array([0, 0, _FIRST_GAIN])
-        self._shared_confidence = np.zeros(3)
+        self._shared, self._rates = list(_FIRST_SHARED), list(_SHARED_RATES)
         self._lessons = [0, 0]
-        self._lengths = [0, 0]
-        self._recent: list[deque[_Example]] = [deque(maxlen=_REHEARSED) for _ in range(2)]
+        self._runs = [0, 0]
+        self._kept: list[list[_Example]] = [[], []]
         self._copies = Copies.none()
 
-    def learn(
-        self, below: np.ndarray, features: Features, sketches: np.ndarray, is_spam: np.ndarray
-    ) -> None:
+    def learn(self, below: list[float], batch: Batch, is_spam: list[bool]) -> None:
         """`below` holds each lesson's log odds without this layer."""
-        slots, values = folded(features.slots), features.values()
-        offsets, corrected = features.offsets().tolist(), []
-        for start, end, log_odds, label in zip(
-            offsets, offsets[1:], below.tolist(), is_spam.astype(int).tolist(), strict=False
-        ):
-            example = _Example(slots[start:end].copy(), values[start:end].copy(), log_odds)
-            corrected.append(self._learn(example, label))
-        self._copies = self._copies.plus(sketches, is_spam, np.array(corrected))
+        values, corrected = batch.values.astype(np.float32), []
+        for span, log_odds, label in zip(batch.spans, below, map(int, is_spam), strict=True):
+            margin = self._learn(_Example(batch.slots[span], values[span], log_odds), label)
+            corrected.append(margin < SURE)
+        self._copies = self._copies.plus(batch.sketches, np.array(is_spam), np.array(corrected))
 
     def layer(self) -> Layer:
         """It is valid until the next lesson."""
-        bias, doubt, _ = self._shared.tolist()
-        ham, spam = self._lessons
-        return Layer(self._weights, Line(bias, doubt, -spam, ham), self._copies)
+        bias, doubt, _ = self._shared
+        return Layer(self._weights, Line(bias, doubt, *map(self._caution, (0, 1))), self._copies)
 
     def used(self) -> np.ndarray:
-        return np.flatnonzero(self._counts.view(np.uint32) != 0).astype(np.uint32)
+        """Says of each slot whether it has a weight that counts."""
+        if not all(self._lessons):
+            return np.zeros(0, bool)
+        used: np.ndarray = self._counts.used() | (self._corrections != 0)
+        return used
 
     def contents(self) -> tuple[Description, Arrays]:
-        recent = [*self._recent[0], *self._recent[1]]
-        description = {
-            "lessons": self._lessons,
-            "lengths": self._lengths,
-            "recent": [[(len(one.slots), one.below) for one in side] for side in self._recent],
+        kept = self._kept[0] + self._kept[1]
+        description = {name: getattr(self, name) for name in _LISTS} | {
+            "counts": [self._counts.weights, self._counts.lengths],
+            "kept": [[(len(one.slots), *one[2:]) for one in side] for side in self._kept],
         }
-        arrays = {name: getattr(self, name) for name in _SAVED} | self._copies._asdict()
-        arrays["slots"] = np.concatenate([one.slots for one in recent])
-        arrays["values"] = np.concatenate([one.values for one in recent])
-        return description, arrays
+        return description, self._copies._asdict() | {
+            "counts": self._counts.table,
+            "corrections": self._corrections,
+            "slots": np.concatenate([np.zeros(0, np.uint32), *(one.slots for one in kept)]),
+            "values": np.concatenate([np.zeros(0, np.float32), *(one.values for one in kept)]),
+        }
 
     @classmethod
-    def restore(cls, description: Description, arrays: Arrays) -> Self:
-        self, at = cls(), 0
-        for name in _SAVED:
-            setattr(self, name, arrays[name].copy())
-        self._lessons, self._lengths = description["lessons"], description["lengths"]
-        self._copies = Copies(*(arrays[name].copy() for name in Copies._fields))
-        slots, values = arrays["slots"].copy(), arrays["values"].copy()
-        for side, listed in zip(self._recent, description["recent"], strict=True):
-            for length, below in listed:
-                side.append(_Example(slots[at : at + length], values[at : at + length], below))
-                at += length
+    def restore(cls, description: Description, mapped: Arrays) -> Self:
+        self, arrays, end = cls(), {name: array.copy() for name, array in mapped.items()}, 0
+        for name in _LISTS:
+            setattr(self, name, description[name])
+        self._counts = Counts(arrays["counts"], *description["counts"])
+        self._corrections = arrays["corrections"]
+        self._copies = Copies(*(arrays[name] for name in Copies._fields))
+        for side, listed in zip(self._kept, description["kept"], strict=True):
+            for length, below, weight in listed:
+                span = slice(end, end := end + length)
+                side.append(_Example(arrays["slots"][span], arrays["values"][span], below, weight))
         return self
 
-    def _learn(self, example: _Example, label: int) -> bool:
-        counts = self._counts.take(example.slots, axis=0)
-        margin = self._step(example, label, self._ratios(counts, self._lengths))
-        counts[:, label] += counts[:, label] < 65535
-        self._counts.view(np.uint32).put(example.slots, counts.view(np.uint32))
+    def _learn(self, example: _Example, label: int) -> float:
+        """Returns the margin by which the layer had it right."""
+        caution = self._caution(label)
+        margin = self._step(example, label, self._counts.ratios(example.slots))
+        weight = HARD if margin < _MARGIN else 1
+        self._counts.add(example.slots, label, weight)
         self._lessons[label] += 1
-        self._lengths[label] += len(example.slots)
-        self._recent[label].append(example)
-        if margin < _MARGIN and (others := self._recent[1 - label]):
-            for turn in range(_REHEARSALS):
-                pick = (sum(self._lessons) * _REHEARSALS + turn) * 7919 % len(others)
-                self._rehearse(others[pick], 1 - label)
-        return margin < SURE
+        self._runs[label] += 1
+        self._runs[1 - label] = 0
+        self._keep(example, label, weight)
+        if self._counts.is_full():
+            self._age()
+        # Or the latest class would take over, and a small one would never pull its weight.
+        if others := self._kept[1 - label]:
+            for turn in range(_REHEARSALS if weight == HARD else self._runs[label] > _RUN):
+                self._rehearse(others[self._drawn(turn, len(others))], 1 - label)
+        return max(margin - caution, min(margin, example.below if label else -example.below))
 
     def _rehearse(self, example: _Example, label: int) -> None:
-        counts, lengths = self._counts.take(example.slots, axis=0), self._lengths.copy()
-        counts[:, label] -= 1
-        lengths[label] -= len(example.slots)
-        self._step(example, label, self._ratios(counts, lengths))
+        """As if it were new: what only this lesson had would give its label away."""
+        ratios, known = self._counts.ratios_without(example.slots, label, example.weight)
+        self._step(_Example(example.slots, example.values * known, example.below), label, ratios)
 
     def _step(self, example: _Example, label: int, ratios: np.ndarray) -> float:
-        slots, values, below = example
-        corrections = self._corrections.take(slots)
-        inputs = np.array([1, -below, values @ ratios])
-        sign = 1 if label else -1
-        margin = sign * float(below + values @ corrections + inputs @ self._shared)
+        slots, values, below, _ = example
+        corrections, bayes = self._corrections.take(slots), float(values.dot(ratios))
+        bias, doubt, gain = self._shared
+        log_odds = (1 - doubt) * below + bias + gain * bayes + float(values.dot(corrections))
+        margin = log_odds if label else -log_odds
         if margin < _MARGIN:
-            confidence = self._confidence.take(slots)
-            reach = values * (_VARIANCE + _VARIANCE_BY_RATIO * ratios * ratios)
-            moves = reach / (1 + confidence)
-            shared_moves = inputs * _SHARED_VARIANCES / (1 + self._shared_confidence)
-            size = sign * (_MARGIN - margin) / float(1 + values @ moves + inputs @ shared_moves)
-            self._corrections.put(slots, corrections + size * moves)
-            self._confidence.put(slots, confidence + values * reach)
-            self._shared = (self._shared + size * shared_moves).clip([-50, 0, 0], [50, 0.8, 50])
-            self._shared_confidence += 0.1 * inputs * inputs * _SHARED_VARIANCES
+            # A few lessons of one class against many of the other would be learned by heart.
+            rate = (
+                _RATE * min(self._lessons) / (min(self._lessons) + max(self._lessons) / 10 + 0.01)
+            )
+            inputs = list(zip((1, -below, bayes), self._rates, strict=True))
+            reach = rate * float(values.dot(values)) + sum(x * x * r for x, r in inputs)
+            size = (_MARGIN - margin) / (1 + reach) * (1 if label else -1)
+            self._corrections[slots] = corrections + size * rate * values
+            bias, doubt, gain = (
+                old + size * x * r for old, (x, r) in zip(self._shared, inputs, strict=True)
+            )
+            self._shared = [bias, min(max(doubt, 0), _MOST_DOUBT), max(gain, 0)]
+            self._rates = [r / (1 + _SETTLING * x * x * r) for x, r in inputs]
         return margin
 
-    def _ratios(self, counts: np.ndarray, lengths: list[int]) -> np.ndarray:
-        ham, spam = (length / _USUAL_LENGTH + 1 for length in lengths)
-        in_ham, in_spam = counts.T.astype(np.float32)
-        pooled = (in_ham + in_spam) * (_POOLING / (ham + spam))
-        pooled += _SMOOTHING
-        ratios: np.ndarray = np.log((in_spam + pooled) / (in_ham + pooled)) + math.log(
-            (ham + _POOLING) / (spam + _POOLING)
-        )
-        ratios *= in_ham + in_spam > 0
-        return ratios
+    def _caution(self, label: int) -> float:
+        """With few lessons of the other class, anything at all looks like this one."""
+        if not all(self._lessons):
+            return math.inf
+        odds = (self._lessons[label] + 1) / (self._lessons[1 - label] + 1)
+        return _CAUTION * max(math.log(odds) - 1, 0)
+
+    def _keep(self, example: _Example, label: int, weight: int) -> None:
+        """A reservoir: each lesson of the class has the same chance to be in it."""
+        kept, seen = self._kept[label], self._lessons[label]
+        place = len(kept) if seen <= _KEPT else self._drawn(-1, seen)
+        if place < _KEPT:
+            slots, values = example.slots.astype(np.uint32), example.values.copy()
+            kept[place : place + 1] = [_Example(slots, values, example.below, weight)]
+
+    def _age(self) -> None:
+        self._counts.halve()
+        self._kept = [[one._replace(weight=one.weight // 2) for one in side] for side in self._kept]
+
+    def _drawn(self, turn: int, limit: int) -> int:
+        """As good as random, and the same on every host."""
+        return zlib.crc32(b"%d %d" % (sum(self._lessons), turn)) % limit
 
     def _weights(self, slots: np.ndarray) -> np.ndarray:
-        ratios = self._ratios(self._counts.take(slots, axis=0), self._lengths)
-        weights = self._corrections.take(slots) + float(self._shared[2]) * ratios
+        weights = self._corrections.take(slots) + self._shared[2] * self._counts.ratios(slots)
         steps: np.ndarray = np.rint(weights / STEP).clip(-32767, 32767).astype(np.int16)
         return steps
 
 
-_SAVED = ("_counts", "_corrections", "_confidence", "_shared", "_shared_confidence")
+_LISTS = ("_shared", "_rates", "_lessons", "_runs")

@@ -1,0 +1,37 @@
+"""Messages as every layer reads them, prepared once."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from classifier.features.extract import SLOT_BITS, Features
+from classifier.layers import copies
+
+_BITS = 20
+SLOTS = 1 << _BITS  # the features' slots are folded into these, which caps memory and disk
+
+
+def folded(slots: np.ndarray) -> np.ndarray:
+    return np.asarray(slots >> (SLOT_BITS - _BITS), np.intp)
+
+
+class Batch(NamedTuple):
+    slots: np.ndarray  # folded
+    values: np.ndarray
+    spans: list[slice]  # of each message, in those two
+    sketches: np.ndarray
+
+    @classmethod
+    def of(cls, features: Features) -> Self:
+        spans, texts, end = [], [], 0
+        for sizes in features.sizes.tolist():
+            texts.append(slice(end, end + sum(sizes[: len(copies.TEXT)])))
+            spans.append(slice(end, end := end + sum(sizes)))
+        sketches = copies.sketch(features.slots, spans, texts)
+        values = features.norms().repeat(features.sizes.ravel())  # 64 bits, so explanations add up
+        return cls(folded(features.slots), values, spans, sketches)
+
+    def only(self, row: int) -> "Batch":
+        span = self.spans[row]
+        whole = [slice(0, span.stop - span.start)]
+        return Batch(self.slots[span], self.values[span], whole, self.sketches[row : row + 1])
