@@ -2,6 +2,9 @@
 
     python -m benchmarks.doors CORPUS [--only PART ...]
 
+Four clients send at once. Milter and SMTP clients keep their connections, and the SMTP door
+relays to a sink whose time is not counted.
+
 It runs in a namespace that has only loopback. It needs unshare, ip, rspamd, redis-server,
 bogofilter, spamc and Postfix's smtp-sink.
 """
@@ -30,6 +33,8 @@ Sender = Callable[[Sequence[bytes]], None]
 
 _CLIENTS = 4
 _LESSONS = 1500
+# Both make every door use the lessons of the user that the clients name.
+_SETTINGS = 'local_domains = ["example.net"]\nspamd_tell_over_tcp = true\n'
 _SINK = ("127.0.0.1", 10026)
 
 
@@ -57,7 +62,7 @@ class Bench:
         }
         sink = ["/usr/sbin/smtp-sink", "-u", "root", "{}:{}".format(*_SINK), 1000]
         stack.enter_context(harness.background(sink, _SINK, folder / "sink.log"))
-        (folder / "hamwise.toml").touch()
+        (folder / "hamwise.toml").write_text(_SETTINGS)
         # Both layers have lessons: the site's, and those of the user that all mail is sent to.
         for user, lessons in (([], self.lessons), (["--user", "user"], self.lessons[:300])):
             index = folder / "lessons.index"
@@ -89,22 +94,22 @@ class Bench:
 def _milter(address: Address, mail: Sequence[bytes]) -> None:
     with clients.Milter(address) as client:
         for raw in mail:
-            events = clients.milter_events(raw)
-            if not client.options[2] & 0x100000:  # then the MTA takes a header's first space
-                events = [(c, d.replace(b"\0 ", b"\0", 1) if c == b"L" else d) for c, d in events]
-            client.write(events)
-            assert client.reply().command in (b"a", b"c")
+            assert client.send(raw).command in (b"a", b"c")
 
 
 def _spamd(address: Address, mail: Sequence[bytes]) -> None:
     for raw in mail:
-        assert b"Spam: " in clients.exchange(address, clients.spamd_request("CHECK", raw))
+        request = clients.spamd_request("CHECK", raw, {"User": "user"})
+        assert b"Spam: " in clients.exchange(address, request)
 
 
 def _smtp(address: Address, mail: Sequence[bytes]) -> None:
     with clients.Smtp(address) as client:
         for raw in mail:
             assert client.send(raw)[0].startswith(b"250")
+
+
+_SENDERS = {"milter": _milter, "spamd": _spamd, "smtp": _smtp}
 
 
 def _per_cpu_second(processes: list[psutil.Process], send: Sender, mail: list[bytes]) -> float:
@@ -123,21 +128,22 @@ def doors(bench: Bench) -> str:
         bench.daemon("lessons") as taught,
     ):
         peer = harness.family(*pids)
-        for door, send, peer_send in (
-            ("milter", _milter, partial(_milter, rspamd.MILTER)),
-            ("spamd", _spamd, partial(_spamd, rspamd.SPAMD)),
-            ("smtp", _smtp, partial(_milter, rspamd.MILTER)),  # rspamd has no SMTP door
-        ):
-            contenders = {"peer": (peer, peer_send)}
-            for name, daemon in (("shipped", shipped), ("taught", taught)):
-                contenders[name] = daemon.processes, partial(send, getattr(daemon, door))
-            for kind, mail in bench.mail.items():
-                turns = {name: partial(_per_cpu_second, *c, mail) for name, c in contenders.items()}
-                theirs, *ours = harness.in_turns(turns).values()
-                ratios = [f"{rate:,.0f} ({rate / theirs:.1f}×)" for rate in ours]
-                rows.append([door, kind, f"{theirs:,.0f}", *ratios])
+        contenders = {"peer": (peer, partial(_spamd, rspamd.SCANNER))}
+        for name, daemon in (("shipped", shipped), ("taught", taught)):
+            for door, send in _SENDERS.items():
+                contenders[f"{door} {name}"] = (
+                    daemon.processes,
+                    partial(send, getattr(daemon, door)),
+                )
+        for kind, mail in bench.mail.items():
+            turns = {name: partial(_per_cpu_second, *c, mail) for name, c in contenders.items()}
+            rates = harness.in_turns(turns)
+            for door in _SENDERS:
+                ours = [rates[f"{door} {name}"] for name in ("shipped", "taught")]
+                ratios = [f"{rate:,.0f} ({rate / rates['peer']:.1f}×)" for rate in ours]
+                rows.append([kind, door, f"{rates['peer']:,.0f}", *ratios])
         weight = harness.pss_mib(peer)
-    header = ["Door", "Mail", "rspamd and Redis", "hamwise", "hamwise with lessons"]
+    header = ["Mail", "Door", "rspamd and Redis", "hamwise", "hamwise with lessons"]
     return (
         f"Messages per CPU second\n\n{harness.table(header, rows)}\n"
         f"rspamd and Redis then held {weight:.0f} MiB (PSS).\n"
@@ -194,7 +200,7 @@ def memory(bench: Bench) -> str:
     with bench.daemon("lessons", workers=2) as daemon:
         rows = [["At start", f"{harness.pss_mib(daemon.processes):.0f}"]]
         for kind, mail in bench.mail.items():
-            for door, send in (("milter", _milter), ("spamd", _spamd), ("smtp", _smtp)):
+            for door, send in _SENDERS.items():
                 _per_cpu_second(daemon.processes, partial(send, getattr(daemon, door)), mail * 2)
             time.sleep(1)
             rows.append([f"A second after {kind} mail", f"{harness.pss_mib(daemon.processes):.0f}"])

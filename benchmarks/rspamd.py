@@ -1,4 +1,7 @@
-"""rspamd as a peer: its Bayes classifier on Redis, with no rules, one scanner for each protocol.
+"""rspamd as a peer: its Bayes classifier on Redis, with no rules and one scanner.
+
+The scanner's own port is the peer of every door. rspamd has no SMTP door, and the milter of
+rspamd 3.4 gave much multipart mail no Bayes score, so it does not do the same work.
 
 It refuses to run outside a loopback-only namespace (`harness.isolated`), which is also why its
 ports can be fixed.
@@ -12,7 +15,7 @@ from pathlib import Path
 
 from benchmarks import harness
 
-SPAMD, CONTROLLER, MILTER, REDIS = (("127.0.0.1", port) for port in (11333, 11334, 11332, 6379))
+SCANNER, CONTROLLER, REDIS = (("127.0.0.1", port) for port in (11333, 11334, 6379))
 
 # The classifier is set as in the packaged statistic.conf. Like hamwise, it logs each message.
 _CONFIG = """
@@ -39,10 +42,6 @@ classifier "bayes" {
 }
 worker "normal" { bind_socket = "127.0.0.1:11333"; count = 1; task_timeout = 60s; }
 worker "controller" { bind_socket = "127.0.0.1:11334"; secure_ip = "127.0.0.1"; }
-worker "rspamd_proxy" {
-    bind_socket = "127.0.0.1:11332"; count = 1; milter = yes;
-    upstream "local" { default = yes; self_scan = yes; }
-}
 """
 
 
@@ -61,7 +60,7 @@ def trained(folder: Path, lessons: Iterable[harness.Mail]) -> Iterator[tuple[int
         rspamd_pid = stack.enter_context(harness.background(rspamd, CONTROLLER, folder / "log"))
         for label, path in lessons:
             _post(CONTROLLER, f"/learn{label}", path.read_bytes())
-        if b"BAYES_" not in _post(SPAMD, "/checkv2", path.read_bytes()):
+        if b"BAYES_" not in _post(SCANNER, "/checkv2", path.read_bytes()):
             sys.exit(f"rspamd's classifier is not in use: {(folder / 'log').read_text()[-2000:]}")
         yield rspamd_pid, redis_pid
 
