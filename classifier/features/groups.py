@@ -17,6 +17,7 @@ OPENING = 512  # bytes
 _LOCAL_HOP = re.compile(rb"\[127\.|localhost|::1\]|with LMTP|from userid")
 # Opaque values, and claims of authentication, which count only when the site vouches for them.
 _UNTELLING = re.compile(rb"received|arc-|.*authentication-results|x-g(?:m|oogle)-|x-received")
+_ORIGIN = b"from to reply-to sender list-id x-mailer user-agent content-type".split()
 
 
 class Group(NamedTuple):
@@ -32,15 +33,20 @@ def _opening(message: Message) -> bytes:
     return b" ".join(words[: OPENING // 4])[:OPENING]
 
 
+def _origin(message: Message) -> bytes:
+    """The few headers that say who sent it to whom, and with what."""
+    return b" ".join([value[:100] for value in map(message.headers.get, _ORIGIN) if value])
+
+
 @lru_cache(maxsize=4096)
 def _is_telling(name: bytes) -> bool:
-    return not _UNTELLING.match(name)
+    return name not in _ORIGIN and not _UNTELLING.match(name)
 
 
 def _headers(message: Message) -> bytes:
     headers = message.headers.items()
     lines = [name + b" " + value[:200] for name, value in headers if _is_telling(name)]
-    text = b"\n".join(lines)[:6000]
+    text = b"\n".join(lines)[:3000]
     if received := message.headers.get(b"received"):
         hops = [hop for hop in received.split(b"\n") if not _LOCAL_HOP.search(hop)]
         text += b"\n" + b"\n".join(hops)[:1500]
@@ -51,10 +57,11 @@ GROUPS = {
     "body": Group(lambda message: message.text.encode(), "words", 1.0),
     "subject": Group(lambda message: message.subject.encode(), "words", 0.4),
     "opening": Group(_opening, "grams", 0.8),
-    "signs": Group(lambda message: " ".join(signs(message)).encode(), "names", 0.1),
-    "headers": Group(_headers, "words", 0.6),
+    "signs": Group(lambda message: " ".join(signs(message)).encode(), "names", 0.25),
+    "origin": Group(_origin, "words", 0.4),
+    "headers": Group(_headers, "words", 0.5),
 }
 
 ALL = tuple(GROUPS)
 # What carries over from one mailbox to another, and so suits the shipped model.
-PORTABLE = ("body", "subject", "opening", "signs")
+PORTABLE = ("body", "subject", "opening", "signs", "origin")

@@ -16,7 +16,10 @@ _LINK = re.compile(r"://(?:[^\s/@?#]{0,100}+@)?([\w.-]{1,200})")
 _NAMED_DOMAIN = re.compile(r"\b(?:[a-z0-9-]{2,60}\.){1,5}(?:com|org|net|gov|edu|[a-z]{2})(?![\w.])")
 _SIGNER = re.compile(rb"\bd=([\w.-]{1,200})")
 _WORD = re.compile(r"[a-z]{3,}")
-_ROLE = re.compile("reply|news|notif|alert|order|receipt|billing|hello|team|mailer-daemon")
+_ROLE = re.compile("reply|news|notif|alert|order|receipt|billing|hello|team")
+_POSTMASTER = re.compile("(?i)mailer-daemon|postmaster")
+_RESERVED = re.compile(r"(?:^|\.)example(?:\.(?:com|net|org))?$")  # a blanked address (RFC 2606)
+_MISSPELT = re.compile(r"[a-z][I0][a-z]|\b0[a-z]{3}")  # "WaImart"
 _PICTURE = re.compile("[\u2600-\u27bf\U0001f300-\U0001faff]")
 _DATE = re.compile(rb"\d \w{3} +(\d{2,4}) +\d\d?:\d\d")
 _GENERIC = frozenset(("the", "and", "com", "mail", "email", "info", "support", "service"))
@@ -63,7 +66,10 @@ def _sender(header: str) -> _Sender:
     name, _, address = header.lower().rpartition("<")
     local, host = _address(address.encode())
     if not host:
-        return _Sender("", "", name, ("from-no-address",) if header else ())
+        nameless = not header.strip("<> ") or _POSTMASTER.search(header)
+        return _Sender("", "", name, () if nameless else ("from-no-address",))
+    if _RESERVED.search(host) or _POSTMASTER.match(local):
+        return _Sender(f"{local}@{host}", "", name, ())
     found = [f"from-{kind}" for kind in kinds(host)]
     if RANDOM.search(local):
         found.append("from-random-name")
@@ -75,6 +81,8 @@ def _sender(header: str) -> _Sender:
         found.append("name-picture")
     if kinship := _kinship(name, local, host):
         found.append(kinship)
+    if not kinship.endswith("domain") and _MISSPELT.search(header[: len(name)]):
+        found.append("name-misspelt")
     return _Sender(f"{local}@{host}", owner(host)[0], name, tuple(found))
 
 
@@ -85,10 +93,17 @@ def _kinship(name: str, local: str, host: str) -> str:
         return "name-other-domain"
     firm = home.partition(".")[0].replace("-", "")
     brands = BRANDS.intersection(words)
-    if brands and not any(firm.startswith(brand) for brand in brands) and len(firm) > 3:
+    if (
+        brands
+        and " via " not in name.replace("(", " ")
+        and not any(firm.startswith(brand) for brand in brands)
+        and len(firm) > 3
+    ):
         return "name-borrowed-brand"
     if any(word in firm for word in words if word not in _GENERIC):
         return "name-in-domain" if host == home else "name-in-subdomain"
+    if len(words) > 1 and local == "".join(name.strip('" ').split()) and not kinds(host):
+        return "name-run-together"
     if any(word in local for word in words):
         return "name-in-address"
     return "name-unrelated" if words else ""
@@ -140,15 +155,15 @@ def _of_signatures(headers: Headers, home: str, year: int) -> list[str]:
 
 def _of_recipient(message: Message, sender: _Sender) -> list[str]:
     to = message.headers.get(b"to")
-    if to is None or sender.address.startswith("mailer-daemon"):
+    if to is None or _POSTMASTER.match(sender.address):
         return []
     local, host = _address(to[:300])
     if not host:
         return [] if b"@" in to else ["to-nobody"]
     address, found = f"{local}@{host}", []
     if address == sender.address:
-        found.append("to-self")
-    elif host in sender.name and sender.home != host:
+        return ["to-self"] if sender.home else []
+    if host in sender.name and sender.home != host:
         found.append("recipient-in-name")
     if host in message.subject.lower():
         found.append("recipient-in-subject")
@@ -178,7 +193,11 @@ def _of_links(message: Message, home: str) -> set[str]:
             found.add("link-insecure")
     else:
         hosts = set(map(str.lower, _LINK.findall(message.text)[:40]))
-    found |= {f"link-{kind}" for host in hosts for kind in kinds(host)}
+    # Newsletters and discussions link to all sorts, so a kind counts only where it prevails.
+    noted = [kind for host in hosts for kind in kinds(host)]
+    found |= {f"link-{kind}" for kind in set(noted) if 2 * noted.count(kind) >= len(hosts)}
+    if targets and hosts == {home}:
+        found.add("links-all-bare-home")
     if home and hosts:
         found.add("link-home" if home in [owner(host)[0] for host in hosts] else "link-away")
     return found

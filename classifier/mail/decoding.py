@@ -38,13 +38,18 @@ def header_text(value: bytes) -> str:
     """A header's value with its RFC 2047 words decoded."""
     if b"=?" not in value:
         return to_text(value)
-    pieces, at = [], 0
+    runs: list[tuple[bytes, bytearray]] = []  # senders split a character between two words
+    at = 0
     for word in _ENCODED_WORD.finditer(value):
         charset, encoding, text = word.groups()
+        if word.start() > at:
+            runs.append((b"", bytearray(value[at : word.start()])))
+        if not runs or runs[-1][0] != charset:
+            runs.append((charset, bytearray()))
         data = from_base64(text) if encoding in b"bB" else binascii.a2b_qp(text, header=True)
-        pieces += to_text(value[at : word.start()]), to_text(data, charset)
+        runs[-1][1].extend(data)
         at = word.end()
-    return "".join(pieces) + to_text(value[at:])
+    return "".join([to_text(bytes(data), charset) for charset, data in runs]) + to_text(value[at:])
 
 
 @lru_cache(maxsize=256)
