@@ -8,7 +8,7 @@ import asyncio
 import logging
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Self, cast
 
 from milter.access import allowed
@@ -32,7 +32,8 @@ class Connection(asyncio.Protocol):
         self.door = door
         self.screener = door.screener
         self.deadline = time.monotonic() + self.screener.settings.idle_timeout
-        self.working = False  # a thread is making the reply
+        self.working = False  # the reply is being made
+        self._task: asyncio.Task[None] | None = None
 
     @property
     def in_flight(self) -> bool:
@@ -57,29 +58,27 @@ class Connection(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.door.connections.discard(self)
+        if self._task:  # or clients that hang up could queue work past max_connections
+            self._task.cancel()
 
     def hang_up(self, reply: bytes) -> None:
         if not self.transport.is_closing():
             self.transport.write(reply)
             self.transport.close()
 
-    def work(self, make_reply: Callable[[], bytes], *, quick: bool) -> None:
-        """Quick work is done at once. The rest goes to a thread, while this client waits."""
-        if quick:
-            self.replied(make_reply())
-            return
+    def work(self, make_reply: Callable[[], Awaitable[bytes]]) -> None:
         self.working = True
-        self.transport.pause_reading()
-        asyncio.get_running_loop().run_in_executor(None, make_reply).add_done_callback(self._worked)
+        self._task = asyncio.get_running_loop().create_task(self._work(make_reply))
 
-    def _worked(self, reply: asyncio.Future[bytes]) -> None:
-        self.working = False
-        if error := reply.exception():
-            log.error("%s: dropped a client after a fault", self.door.name, exc_info=error)
+    async def _work(self, make_reply: Callable[[], Awaitable[bytes]]) -> None:
+        try:
+            reply = await make_reply()
+            self.working, self._task = False, None
+            if not self.transport.is_closing():
+                self.replied(reply)
+        except Exception:
+            log.exception("%s: dropped a client after a fault", self.door.name)
             self.transport.abort()
-        elif not self.transport.is_closing():
-            self.transport.resume_reading()
-            self.replied(reply.result())
 
 
 class Listening:

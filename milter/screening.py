@@ -24,6 +24,7 @@ from milter.tagging import Outcome as Outcome
 # SpamAssassin's usual threshold. Rules in Exim, Sieve and mail clients compare scores with it.
 REQUIRED = 5.0
 _LARGE = 256 * 1024  # bytes; a smaller message is scored sooner than a thread could take it
+_MAX_BATCH = 16
 _SEALED = re.compile(rb"(?im)^X-Hamwise:\s*(ham|unsure|spam);\s*probability=\S+;\s*seal=(\w{24})")
 
 
@@ -47,11 +48,25 @@ class _Setup(NamedTuple):
     key: bytes | None
 
 
+class _Job(NamedTuple):
+    raw: bytes
+    recipients: Sequence[str]
+    door: str
+    id: str
+    sealed: bool = True
+
+
+class _Batch(NamedTuple):
+    jobs: list[_Job]
+    results: list[Screened]  # filled by whichever job's caller wakes first
+
+
 class Screener:
     """One for each process. Raises HamwiseError if a model is bad."""
 
     def __init__(self, settings: Settings) -> None:
         self.observers: list[Callable[[Screened], None]] = []
+        self._batch = _Batch([], [])
         self.reload(settings)
 
     @property
@@ -80,6 +95,12 @@ class Screener:
         self._setup = _Setup(settings, scorer, users, topics, seal.load_key(settings.state))
 
     def screen(
+        self, raw: bytes, recipients: Sequence[str] = (), *, door: str, id: str = ""
+    ) -> Outcome:
+        """`recipients` are addresses or user names; with none, the site's lessons alone count."""
+        return self._report(_screen(self._setup, [_Job(raw, recipients, door, id)])[0])
+
+    async def screen_async(
         self,
         raw: bytes,
         recipients: Sequence[str] = (),
@@ -88,26 +109,26 @@ class Screener:
         id: str = "",
         sealed: bool = True,
     ) -> Outcome:
-        """`recipients` are addresses or user names; with none, the site's lessons alone count.
+        """As `screen`, but a large message does not hold up the event loop.
 
         The seal reads the whole message, so a caller that will not tag it can do without.
         """
-        return self._report(self._screen(raw, recipients, door, id, sealed))
-
-    async def screen_async(
-        self, raw: bytes, recipients: Sequence[str] = (), *, door: str, id: str = ""
-    ) -> Outcome:
-        """As `screen`, but a large message does not hold up the event loop."""
-        if self.is_quick(len(raw)):
-            return self.screen(raw, recipients, door=door, id=id)
         import asyncio
 
-        return self._report(await asyncio.to_thread(self._screen, raw, recipients, door, id))
-
-    @staticmethod
-    def is_quick(size: int) -> bool:
-        """Whether a message of this size may be screened on the event loop."""
-        return size <= _LARGE
+        job = _Job(raw, recipients, door, id, sealed)
+        if len(raw) > _LARGE:
+            return self._report((await asyncio.to_thread(_screen, self._setup, [job]))[0])
+        # Messages that arrive in one turn of the loop share the fixed cost of numpy's calls.
+        if len(self._batch.jobs) >= _MAX_BATCH:
+            self._batch = _Batch([], [])
+        batch, place = self._batch, len(self._batch.jobs)
+        batch.jobs.append(job)
+        await asyncio.sleep(0)
+        if not batch.results:
+            if batch is self._batch:
+                self._batch = _Batch([], [])
+            batch.results.extend(_screen(self._setup, batch.jobs))
+        return self._report(batch.results[place])
 
     def sealed_verdict(self, raw: bytes) -> str | None:
         """The verdict that one of our doors gave this very message. A sender cannot forge it."""
@@ -118,18 +139,6 @@ class Screener:
         return (
             verdict if hmac.compare_digest(mark[2], seal.seal(key, raw, verdict).encode()) else None
         )
-
-    def _screen(
-        self, raw: bytes, recipients: Sequence[str], door: str, id: str, sealed: bool = True
-    ) -> Screened:
-        setup, started = self._setup, time.perf_counter()
-        user, failure = "", None
-        try:
-            user = setup.users.for_recipients(recipients)
-            outcome = _scored(setup, raw, setup.scorer.verdicts([raw], user)[0], sealed)
-        except Exception as error:
-            outcome, failure = unscored(setup.settings), error
-        return Screened(door, id, outcome, time.perf_counter() - started, user, len(raw), failure)
 
     def _report(self, screened: Screened) -> Outcome:
         for observer in self.observers:
@@ -152,13 +161,36 @@ def points(verdict: Verdict, threshold: float) -> float:
     return min(max(score, low), high) + 0.0  # adding zero turns -0.0 into 0.0
 
 
-def _scored(setup: _Setup, raw: bytes, verdict: Verdict, sealed: bool) -> Outcome:
+def _screen(setup: _Setup, jobs: list[_Job]) -> list[Screened]:
+    started, failure = time.perf_counter(), None
+    users = [""] * len(jobs)
+    try:
+        users = [setup.users.for_recipients(job.recipients) for job in jobs]
+        verdicts = {}
+        for user in set(users):
+            raws = [job.raw for job, owner in zip(jobs, users, strict=True) if owner == user]
+            verdicts[user] = iter(setup.scorer.verdicts(raws, user))
+        outcomes = [
+            _scored(setup, job, next(verdicts[user])) for job, user in zip(jobs, users, strict=True)
+        ]
+    except Exception as error:
+        if len(jobs) > 1:  # one bad message must not cost the others their scores
+            return [_screen(setup, [job])[0] for job in jobs]
+        outcomes, failure = [unscored(setup.settings)], error
+    seconds = time.perf_counter() - started
+    return [
+        Screened(job.door, job.id, outcome, seconds, user, len(job.raw), failure)
+        for job, outcome, user in zip(jobs, outcomes, users, strict=True)
+    ]
+
+
+def _scored(setup: _Setup, job: _Job, verdict: Verdict) -> Outcome:
     if not math.isfinite(verdict.log_odds):
         raise ValueError("the score is not a number")
-    settings, spam = setup.settings, verdict.verdict == "spam"
+    raw, settings, spam = job.raw, setup.settings, verdict.verdict == "spam"
     subject_tag = settings.subject_tag if spam else ""
     mark = f"{verdict.verdict}; probability={verdict.probability:.6f}"
-    if sealed and setup.key:
+    if job.sealed and setup.key:
         # The seal is checked on the delivered copy, which has the tagged Subject.
         sent = tagging.tag(raw, Outcome(None, "deliver", [], subject_tag)) if subject_tag else raw
         mark += f"; seal={seal.seal(setup.key, sent, verdict.verdict)}"

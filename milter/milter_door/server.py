@@ -3,14 +3,16 @@
 Whenever we drop a connection, the MTA still has the message and applies its own default action.
 """
 
+import asyncio
 import logging
 import socket
 import time
 from functools import partial
+from typing import cast
 
 from milter.connections import Connection, Listening
 from milter.milter_door.session import Mail, Session
-from milter.milter_door.wire import ProtocolError
+from milter.milter_door.wire import MAX_FRAME, ProtocolError
 from milter.screening import Screener
 
 log = logging.getLogger(__name__)
@@ -18,6 +20,7 @@ log = logging.getLogger(__name__)
 # The MTA says nothing for as long as its own client takes to send a message. libmilter waits
 # about as long.
 _SILENCE = 2 * 3600
+_MAX_UNREAD = 2 * MAX_FRAME  # bytes; a reply may hold a whole Subject
 
 
 async def open_milter(listener: socket.socket, screener: Screener) -> Listening:
@@ -29,34 +32,34 @@ class _Milter(Connection):
         super().__init__(door)
         settings = self.screener.settings
         self._session = Session(settings.max_message_bytes, settings.scan_authenticated)
-        self._advancing = False
-        self._answered = False
         self._waiting_for = (0, True)  # the command's number, and whether it has begun
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        cast(asyncio.Transport, transport).set_write_buffer_limits(_MAX_UNREAD)
+        super().connection_made(transport)
 
     @property
     def in_flight(self) -> bool:
         return self._session.in_message or self._session.in_frame
 
     def data_received(self, data: bytes) -> None:
-        self._answered = False
         self._session.feed(data)
+        if self.working:
+            self.transport.pause_reading()
+            return
         self._advance()
-        if not self._answered and not self.transport.is_closing():
+        if not self.working and not self.transport.is_closing():
             self._acknowledge()
 
     def replied(self, reply: bytes) -> None:
-        self._answered = True
         self.transport.write(reply)
-        if not self._advancing:
-            self._advance()
+        self.transport.resume_reading()
+        self._advance()
 
     def pause_writing(self) -> None:
         # An MTA reads each reply before it goes on. Whoever does not would fill our memory.
-        self.transport.pause_reading()
-
-    def resume_writing(self) -> None:
-        if not self.working:
-            self.transport.resume_reading()
+        log.warning("milter: dropped a client that does not read its replies")
+        self.transport.abort()
 
     def _acknowledge(self) -> None:
         # Postfix holds a small write until its last is acknowledged (Nagle's algorithm), and
@@ -69,18 +72,17 @@ class _Milter(Connection):
         session, settings = self._session, self.screener.settings
         session.max_bytes = settings.max_message_bytes
         session.scan_authenticated = settings.scan_authenticated
-        self._advancing = True
         try:
-            while not self.working and (event := session.next_event()):
+            while not (self.working or self.transport.is_closing()) and (
+                event := session.next_event()
+            ):
                 if isinstance(event, Mail):
-                    quick = self.screener.is_quick(event.content.tell())
-                    self.work(partial(self._conclude, event), quick=quick)
+                    self.work(partial(self._conclude, event))
                 else:
-                    self.replied(event)
+                    self.transport.write(event)
         except ProtocolError as error:
             log.warning("milter: dropped a client: %s", error)
             self.transport.close()
-        self._advancing = False
         if session.ended:
             self.transport.close()
         elif self._waiting_for != (session.commands, session.in_frame):
@@ -89,7 +91,8 @@ class _Milter(Connection):
             silence = 0 if session.in_frame else _SILENCE
             self.deadline = time.monotonic() + max(silence, settings.idle_timeout)
 
-    def _conclude(self, mail: Mail) -> bytes:
-        raw = mail.content.getvalue()
-        outcome = self.screener.screen(raw, mail.recipients, door="milter", id=mail.queue_id)
+    async def _conclude(self, mail: Mail) -> bytes:
+        outcome = await self.screener.screen_async(
+            mail.content.getvalue(), mail.recipients, door="milter", id=mail.queue_id
+        )
         return self._session.conclude(mail, outcome)

@@ -3,6 +3,7 @@
 A request that cannot be served raises Refusal.
 """
 
+import asyncio
 import heapq
 import logging
 import os
@@ -25,14 +26,17 @@ _REPORTED_TERMS = 10
 _SPAMC_BODY = re.compile(rb"\n\n|\r\n\r\n")
 
 
-def answer(request: Request, caller: Caller, screener: Screener, teacher: Teacher) -> bytes:
+async def answer(request: Request, caller: Caller, screener: Screener, teacher: Teacher) -> bytes:
     if request.verb in _BARE_REPLIES:
         return _BARE_REPLIES[request.verb]
-    raw = request.message(screener.settings.max_message_bytes)
+    raw = request.body
+    if "compress" in request.headers:
+        raw = await asyncio.to_thread(request.message, screener.settings.max_message_bytes)
     if request.verb == "TELL":
-        return _tell(request.headers, raw, caller, teacher)
+        return await asyncio.to_thread(_tell, request.headers, raw, caller, teacher)
     tags = request.verb in ("PROCESS", "HEADERS")
-    outcome = screener.screen(raw, [caller.user] if caller.user else [], door="spamd", sealed=tags)
+    recipients = [caller.user] if caller.user else []
+    outcome = await screener.screen_async(raw, recipients, door="spamd", sealed=tags)
     if outcome.action == "defer":
         raise Refusal(os.EX_TEMPFAIL, "The message could not be scored")
     verdict = outcome.verdict
@@ -52,7 +56,7 @@ def answer(request: Request, caller: Caller, screener: Screener, teacher: Teache
         case "REPORT_IFSPAM" if not spam:
             body = b""
         case _:
-            body = _report(raw, outcome, caller, screener)
+            body = await asyncio.to_thread(_report, raw, outcome, caller, screener)
     # Exim speaks 1.2, and cannot read a reply that has both a length and a Spam line.
     measured = tags or request.version >= (1, 3)
     length = b"Content-length: %d\r\n" % (len(body) + len(unchanged)) if measured else b""

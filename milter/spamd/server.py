@@ -3,10 +3,12 @@
 The client keeps its message throughout, so a refusal or a dropped connection loses nothing.
 """
 
+import asyncio
 import logging
 import os
 import socket
 import time
+from contextlib import nullcontext
 from functools import partial
 
 from milter.connections import Connection, Listening
@@ -20,7 +22,8 @@ log = logging.getLogger(__name__)
 
 
 async def open_spamd(listener: socket.socket, screener: Screener, teacher: Teacher) -> Listening:
-    return await Listening("spamd", screener).open(listener, partial(_Spamd, teacher=teacher))
+    connect = partial(_Spamd, teacher=teacher, inflating=asyncio.Lock())
+    return await Listening("spamd", screener).open(listener, connect)
 
 
 class _Spamd(Connection):
@@ -29,9 +32,10 @@ class _Spamd(Connection):
     denied_reply = Refusal(os.EX_NOPERM, "Not in allowed_networks").reply
     busy_reply = Refusal(os.EX_TEMPFAIL, "Too many connections").reply
 
-    def __init__(self, door: Listening, teacher: Teacher) -> None:
+    def __init__(self, door: Listening, teacher: Teacher, inflating: asyncio.Lock) -> None:
         super().__init__(door)
         self._teacher = teacher
+        self._inflating = inflating
         self._reader: Reader | None = Reader(self.screener.settings.max_message_bytes)
         self._heard = False
 
@@ -67,14 +71,14 @@ class _Spamd(Connection):
     def _serve(self, request: Request) -> None:
         self._reader = None
         uid = callers.account_of(self.transport.get_extra_info("socket"))
-        slow = request.verb == "TELL" or "compress" in request.headers
-        quick = not slow and self.screener.is_quick(len(request.body))
-        self.work(partial(self._answer, request, uid), quick=quick)
+        self.work(partial(self._answer, request, uid))
 
-    def _answer(self, request: Request, uid: int | None) -> bytes:
+    async def _answer(self, request: Request, uid: int | None) -> bytes:
         caller = callers.identify(uid, request.headers.get("user", ""), self.screener)
         try:
-            return answer(request, caller, self.screener, self._teacher)
+            # A few kilobytes can inflate to the size limit, so such requests take turns.
+            async with self._inflating if "compress" in request.headers else nullcontext():
+                return await answer(request, caller, self.screener, self._teacher)
         except Refusal as refusal:
             return _refused(refusal)
 

@@ -1,21 +1,20 @@
+import asyncio
 import os
 import pwd
 import re
 import threading
 from dataclasses import replace
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from classifier import model
 from classifier.errors import HamwiseError
 from classifier.verdict import judge
 from milter.screening import REQUIRED, points
 from milter.tagging import tag
 from tests.support.doors import HAM, SPAM, failing, forged
-from tests.support.programs import need_root
+from tests.support.programs import hamwise, need_root
 
 
 def scoring(screener, log_odds):
@@ -138,21 +137,13 @@ def test_a_failed_reload_changes_nothing(screener_with, tmp_path):
     assert (screener.settings, screener.scorer) == (settings, scorer)
 
 
-def test_a_topic_model_adds_its_header(screener_with, monkeypatch):
-    class Topics:
-        classes = ("réunions\n", "sport")
-
-        def scores(self, raws):
-            return np.log([[0.9, 0.1] if b"meeting" in raws[0] else [0.1, 0.9]])
-
-    load = model.load
-    monkeypatch.setattr(model, "load", lambda name: Topics() if name == "topics" else load(name))
-    screener = screener_with(topic_model="topics")
-    topics = [screener.screen(raw, door="test").headers[-1] for raw in (HAM, SPAM)]
-    assert topics == [
-        ("X-Hamwise-Topic", "=?utf-8?b?csOpdW5pb25zCg==?="),
-        ("X-Hamwise-Topic", "sport"),
-    ]
+def test_a_topic_model_adds_its_header(screener_with, tmp_path):
+    rows = (f"réunions\tminutes of the meeting {n}\nsport\ta late goal {n}\n" for n in range(9))
+    (tmp_path / "topics.tsv").write_text("label\ttext\n" + "".join(rows))
+    hamwise("train", tmp_path / "topics.tsv", "--output", tmp_path / "topics")
+    screener = screener_with(topic_model=str(tmp_path / "topics"))
+    for raw, topic in (HAM, "=?utf-8?b?csOpdW5pb25z?="), (b"\nWhat a goal", "sport"):
+        assert screener.screen(raw, door="test").headers[-1] == ("X-Hamwise-Topic", topic)
 
 
 async def test_p17_a_large_message_is_scored_off_the_event_loop(screener_with):
@@ -167,3 +158,20 @@ async def test_p17_a_large_message_is_scored_off_the_event_loop(screener_with):
     outcome = await screener.screen_async(SPAM + b"word " * 5_000_000, door="test")
     assert outcome.verdict.verdict == "spam"
     assert threads != [threading.current_thread()]
+
+
+async def test_messages_that_arrive_together_keep_their_own_outcomes(screener_with):
+    screener = screener_with(model="")
+    verdicts, sizes = screener.scorer.verdicts, []
+
+    def fussy(raws, user):
+        sizes.append(len(raws))
+        return failing() if b"bad" in raws else verdicts(raws, user)
+
+    screener.scorer.verdicts = fussy
+    mail = [(HAM + b"offer%d " % n * n, [f"user{n % 2}"]) for n in range(40)] + [(b"bad", [])]
+    together = await asyncio.gather(*(screener.screen_async(*m, door="test") for m in mail))
+    assert max(sizes) > 1
+    assert [seen.user for seen in screener.seen[:4]] == ["user0", "user1"] * 2
+    assert together == [screener.screen(*m, door="test") for m in mail]
+    assert [outcome.verdict is None for outcome in together] == [False] * 40 + [True]

@@ -28,6 +28,7 @@ from milter.watcher import names
 from tests.fuzz.invariants import BOM, OURS, check_milter, check_spamd, check_tagging, pieces
 from tests.support.clients import Milter, frame, milter_events, spamd_request
 from tests.support.doors import HAM, HEAD, forged
+from tests.support.programs import hamwise
 
 
 class Target(NamedTuple):
@@ -73,6 +74,8 @@ def check_maildir_name(data):
     text = os.fsdecode(data)
     name = names.parse(text)
     assert str(name) == text
+    if re.search("[;!]2", name.stem):
+        return  # a base name that holds mbsync's separator itself can be read in two ways
     resized = name.with_sizes(("S=1", "W=2"))
     assert names.parse(str(resized)) == resized
     assert (resized.sizes, resized.flags) == (("S=1", "W=2"), name.flags)
@@ -141,6 +144,12 @@ def _model_seeds():
 
 def _seed_models(folder):
     yield model.load()
+    table, path = folder / "topics.tsv", folder / "topics.model"
+    rows = (f"red\tthe minutes {n}\nblue\tusual folder {n}\n" for n in "abcdefgh")
+    table.write_text("label\ttext\n" + "".join(rows))
+    for flags in ["--learner=multinomial"], ["--learner=tree"], ["--calibration=isotonic"]:
+        hamwise("train", table, "--output", path, *flags)
+        yield model.load(path)
 
 
 def _is_linear(work, unit):
