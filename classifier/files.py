@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from classifier.errors import MissingInputError
+
 
 def replace(path: Path, chunks: Iterable[bytes | memoryview], mode: int = 0o644) -> None:
     draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
@@ -16,6 +18,21 @@ def replace(path: Path, chunks: Iterable[bytes | memoryview], mode: int = 0o644)
     finally:
         draft.unlink(missing_ok=True)
     sync_folder(path.parent)
+
+
+def save(path: Path, chunks: Iterable[bytes | memoryview], mode: int = 0o644) -> None:
+    """For a path that the user named: a link stays a link, and a pipe or device is written to."""
+    if path.is_relative_to("/dev/fd") or path == Path("/dev/stdout") or _is_special(path):
+        with path.open("wb") as file:
+            file.writelines(chunks)
+    elif path.is_dir() or not path.parent.is_dir():
+        raise MissingInputError(f"cannot write {path}: name a file in a folder that exists")
+    else:
+        replace(path.resolve(), chunks, mode)
+
+
+def _is_special(path: Path) -> bool:
+    return path.is_fifo() or path.is_char_device()
 
 
 def sync_folder(folder: Path) -> None:

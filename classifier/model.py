@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from classifier import model_file
+from classifier import files, model_file
 from classifier.errors import DataError
 from classifier.model_file import Arrays, Description
 from classifier.verdict import Evidence
@@ -52,7 +52,7 @@ class Model(ABC):
 
     def save(self, path: Path) -> None:
         description, arrays = self.contents()
-        model_file.write(path, {**description, "kind": self.kind}, arrays)
+        files.save(path, model_file.encode({**description, "kind": self.kind}, arrays))
 
 
 def load(name: str | Path = "") -> Model:

@@ -30,13 +30,17 @@ _ALIGNMENT = 64
 
 
 def write(path: Path, description: Description, arrays: Arrays, mode: int = 0o644) -> None:
+    files.replace(path, encode(description, arrays), mode)
+
+
+def encode(description: Description, arrays: Arrays) -> list[bytes | memoryview]:
     layout = [(name, array.dtype.str, array.shape) for name, array in arrays.items()]
     text = json.dumps({"description": description, "arrays": layout}, sort_keys=True).encode()
     body = bytearray(struct.pack("<Q", len(text)) + text)
     for array in arrays.values():
         body += bytes(-(_CHECKED_FROM + len(body)) % _ALIGNMENT) + array.tobytes()
     prefix = MAGIC + struct.pack("<II", VERSION, zlib.crc32(body))
-    files.replace(path, [prefix, memoryview(body)], mode)
+    return [prefix, memoryview(body)]
 
 
 def read(path: Path) -> tuple[Description, Arrays]:

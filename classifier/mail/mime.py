@@ -148,7 +148,10 @@ def _inner(part: Part, budget: int) -> list[Part]:
 def _sections(part: Part, boundary: bytes, most: int) -> Iterator[tuple[int, int]]:
     """The spans between boundaries. Past `most`, the last span takes all the rest."""
     raw, at, opened = part.raw, part.start, None
-    while most and (found := raw.find(boundary, at, part.end)) >= 0:
+    # Base64 has no dash, and one byte is found twenty times as fast as several.
+    while most and (at := raw.find(b"-", at, part.end)) >= 0:
+        if (found := raw.find(boundary, at, part.end)) < 0:
+            break
         at = found + len(boundary)
         if not (tail := _AFTER_BOUNDARY.match(raw, at, part.end)):
             continue
