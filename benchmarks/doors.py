@@ -1,8 +1,8 @@
 """Times the daemon's doors beside rspamd and bogofilter, and weighs its memory.
 
-    python -m benchmarks.doors CORPUS [--only PART ...]
+    python -m benchmarks.doors CORPUS [--only PART ...] [--clients N]
 
-Four clients send at once. Milter and SMTP clients keep their connections, and the SMTP door
+Milter and SMTP clients keep their connections, and the SMTP door
 relays to a sink whose time is not counted.
 
 It runs in a namespace that has only loopback. It needs unshare, ip, rspamd, redis-server,
@@ -31,7 +31,6 @@ from tests.support.programs import free_port
 Address = tuple[str, int]
 Sender = Callable[[Sequence[bytes]], None]
 
-_CLIENTS = 4
 _LESSONS = 1500
 # Both make every door use the lessons of the user that the clients name.
 _SETTINGS = 'local_domains = ["example.net"]\nspamd_tell_over_tcp = true\n'
@@ -46,8 +45,8 @@ class Daemon(NamedTuple):
 
 
 class Bench:
-    def __init__(self, corpus: Path, folder: Path, stack: ExitStack) -> None:
-        self.folder = folder
+    def __init__(self, corpus: Path, folder: Path, stack: ExitStack, senders: int) -> None:
+        self.folder, self.senders = folder, senders
         self.lessons = harness.sample(corpus, harness.LESSONS, _LESSONS)
         self.files = {
             "small": [mail.path for mail in harness.sample(corpus, harness.SMALL, 400)],
@@ -112,10 +111,12 @@ def _smtp(address: Address, mail: Sequence[bytes]) -> None:
 _SENDERS = {"milter": _milter, "spamd": _spamd, "smtp": _smtp}
 
 
-def _per_cpu_second(processes: list[psutil.Process], send: Sender, mail: list[bytes]) -> float:
-    shares = [mail[start::_CLIENTS] for start in range(min(_CLIENTS, len(mail)))]
+def _per_cpu_second(
+    processes: list[psutil.Process], send: Sender, mail: list[bytes], senders: int
+) -> float:
+    shares = [mail[start::senders] for start in range(min(senders, len(mail)))]
     before = harness.cpu_seconds(processes)
-    with ThreadPoolExecutor(_CLIENTS) as pool:
+    with ThreadPoolExecutor(senders) as pool:
         list(pool.map(send, shares))
     return len(mail) / (harness.cpu_seconds(processes) - before)
 
@@ -136,7 +137,10 @@ def doors(bench: Bench) -> str:
                     partial(send, getattr(daemon, door)),
                 )
         for kind, mail in bench.mail.items():
-            turns = {name: partial(_per_cpu_second, *c, mail) for name, c in contenders.items()}
+            turns = {
+                name: partial(_per_cpu_second, *c, mail, bench.senders)
+                for name, c in contenders.items()
+            }
             rates = harness.in_turns(turns)
             for door in _SENDERS:
                 ours = [rates[f"{door} {name}"] for name in ("shipped", "taught")]
@@ -145,7 +149,7 @@ def doors(bench: Bench) -> str:
         weight = harness.pss_mib(peer)
     header = ["Mail", "Door", "rspamd and Redis", "hamwise", "hamwise with lessons"]
     return (
-        f"Messages per CPU second\n\n{harness.table(header, rows)}\n"
+        f"Messages per CPU second, {bench.senders} clients at once\n\n{harness.table(header, rows)}\n"
         f"rspamd and Redis then held {weight:.0f} MiB (PSS).\n"
     )
 
@@ -201,7 +205,8 @@ def memory(bench: Bench) -> str:
         rows = [["At start", f"{harness.pss_mib(daemon.processes):.0f}"]]
         for kind, mail in bench.mail.items():
             for door, send in _SENDERS.items():
-                _per_cpu_second(daemon.processes, partial(send, getattr(daemon, door)), mail * 2)
+                to_door = partial(send, getattr(daemon, door))
+                _per_cpu_second(daemon.processes, to_door, mail * 2, bench.senders)
             time.sleep(1)
             rows.append([f"A second after {kind} mail", f"{harness.pss_mib(daemon.processes):.0f}"])
     title = "Two workers, three doors, metrics and lessons"
@@ -249,12 +254,13 @@ PARTS = {part.__name__: part for part in (doors, spamc, workers, memory, latency
 def main(argv: list[str] | None = None) -> int:
     parser = harness.parser(__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--clients", type=int, default=8, help="how many send at once (8)")
     args = parser.parse_args(argv)
     if not harness.is_isolated():
         again = [sys.executable, "-m", "benchmarks.doors", args.corpus.absolute(), "--only"]
-        return harness.isolated([*again, *args.only])
+        return harness.isolated([*again, *args.only, "--clients", args.clients])
     with tempfile.TemporaryDirectory(prefix="hamwise-") as folder, ExitStack() as stack:
-        bench = Bench(args.corpus, Path(folder), stack)
+        bench = Bench(args.corpus, Path(folder), stack, args.clients)
         for part in args.only:
             print(PARTS[part](bench), flush=True)
     return 0

@@ -11,6 +11,7 @@ from milter.service import logs, models
 from milter.service.board import Board, Row
 from milter.service.listeners import Listeners
 from milter.settings import DOORS, Settings
+from milter.watcher import homes
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +41,7 @@ class Shared:
         settings = replace(new, **fixed)
         if self.listeners.keys() & {"smtp", "lmtp"} and not settings.relay:
             raise SettingsError("relay is not set, but the open doors need it")
+        homes.check(settings)
         self._take(settings)
         logs.set_level(settings)
         return [key for key, value in fixed.items() if getattr(new, key) != value]

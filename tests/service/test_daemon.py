@@ -135,7 +135,8 @@ def test_sighup_takes_new_settings_and_model_on_an_open_connection(tmp_path):
         assert "a change to milter needs a restart" in d.log()
 
         (tmp_path / "bad").write_text("not a model")
-        for number, bad in enumerate([{"threshold": 7}, {"model": tmp_path / "bad"}], 1):
+        faults = [{"threshold": 7}, {"model": tmp_path / "bad"}, {"maildir": tmp_path / "**"}]
+        for number, bad in enumerate(faults, 1):
             d.configure(settings | bad)
             d.process.send_signal(signal.SIGHUP)
             d.wait_for("kept the old settings", number)
