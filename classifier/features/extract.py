@@ -1,7 +1,7 @@
 """Hashing a batch of messages into slots: the distinct features of each group."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -17,19 +17,30 @@ SLOTS = 1 << SLOT_BITS
 _MAX_CELLS = 1 << (32 - SLOT_BITS)  # so that a cell and a slot sort together as 32 bits
 _SHORT = 10  # keeps a group of very few features from weighing as much as a full one
 
+# Made once, and as arrays: numpy converts a scalar anew at each call.
+_SLOT_MASK = np.array(SLOTS - 1, np.uint32)
+_CELL_LASTS = np.arange(SLOTS - 1, 1 << 32, SLOTS, np.uint32)
+_WORD_SHIFT = np.array(64 - SLOT_BITS, np.uint64)
+_GRAM_SHIFT = np.array(32 - SLOT_BITS, np.uint32)
+_GRAM_MIX = np.array(0x9E3779B1, np.uint32)
 
-class Features(NamedTuple):
+
+class Features:
     """A cell is one group of one message. Cells lie end to end in `slots`, message by message."""
 
-    groups: tuple[str, ...]
-    slots: np.ndarray  # uint32, distinct within a cell
-    sizes: np.ndarray  # of the cells: a row per message, a column per group
+    def __init__(self, groups: tuple[str, ...], slots: np.ndarray, sizes: np.ndarray) -> None:
+        self.groups = groups
+        self.slots = slots  # uint32, distinct within a cell
+        self.sizes = sizes  # of the cells: a row per message, a column per group
+        self._norms: np.ndarray | None = None
+        self._starts: np.ndarray | None = None
 
     def norms(self) -> np.ndarray:
-        """The value of each feature in a cell. A cell of text has the length of its weight."""
-        plan = _plan(self.groups)
-        norms: np.ndarray = plan.weights / np.sqrt(self.sizes * plan.shrinks + plan.floors)
-        return norms
+        """The value of each feature in a cell, or 0. A cell of text is as long as its weight."""
+        if self._norms is None:
+            weights, shrinks, floors = _scaling(self.groups)
+            self._norms = weights / np.sqrt(self.sizes * shrinks + floors) * (self.sizes > 0)
+        return self._norms
 
     def values(self) -> np.ndarray:
         """The value of each feature, beside `slots`."""
@@ -41,12 +52,15 @@ class Features(NamedTuple):
 
     def sums(self, weights: np.ndarray) -> np.ndarray:
         """Each cell's share of a linear score, given a weight beside each of `slots`."""
-        sizes = self.sizes.ravel()
-        filled = sizes.nonzero()[0]
-        totals = np.zeros(len(sizes))
-        totals[filled] = np.add.reduceat(weights, (sizes.cumsum() - sizes)[filled])
-        shares: np.ndarray = totals.reshape(self.sizes.shape) * self.norms()
-        return shares
+        if self._starts is None:
+            sizes = self.sizes.ravel()
+            starts = sizes.cumsum() - sizes
+            self._starts = starts[: starts.searchsorted(len(self.slots))]
+        # For an empty cell reduceat gives its neighbour's first weight, which a norm of 0 undoes.
+        totals = np.zeros(self.sizes.shape)
+        totals.ravel()[: len(self._starts)] = np.add.reduceat(weights, self._starts)
+        totals *= self.norms()
+        return totals
 
 
 def extract(messages: Sequence[Message], groups: tuple[str, ...]) -> Features:
@@ -57,13 +71,14 @@ def extract(messages: Sequence[Message], groups: tuple[str, ...]) -> Features:
         )
     keys = _keys(messages, groups)
     keys.sort()
-    fresh = np.ones(len(keys), bool)
+    fresh = np.empty(len(keys), bool)
+    fresh[:1] = True
     np.not_equal(keys[1:], keys[:-1], out=fresh[1:])
     keys = keys.compress(fresh)
-    lasts = np.arange(SLOTS - 1, len(messages) * len(groups) * SLOTS, SLOTS, np.uint32)
-    sizes = keys.searchsorted(lasts, "right")
-    sizes[1:] -= sizes[:-1].copy()
-    keys &= np.uint32(SLOTS - 1)
+    ends = keys.searchsorted(_CELL_LASTS[: len(messages) * len(groups)], "right")
+    sizes = ends.copy()
+    sizes[1:] -= ends[:-1]
+    keys &= _SLOT_MASK
     return Features(groups, keys, sizes.reshape(len(messages), len(groups)))
 
 
@@ -95,44 +110,45 @@ def slot_of_name(name: bytes) -> int:
     return zlib.crc32(name) % SLOTS
 
 
-class _Plan(NamedTuple):
-    """What depends on the choice of groups alone."""
-
-    columns: dict[str, list[int]]  # the groups of each cut
-    salts: np.ndarray  # so that a word has another slot in each group of words
-    weights: np.ndarray
-    shrinks: np.ndarray  # 0 for names: each counts the same, however many there are
-    floors: np.ndarray
-
-
 @cache
-def _plan(groups: tuple[str, ...]) -> _Plan:
-    columns: dict[str, list[int]] = {}
-    for column, group in enumerate(groups):
-        columns.setdefault(GROUPS[group].cut, []).append(column)
-    salts = [zlib.crc32(groups[column].encode()) << 32 for column in columns.get("words", [])]
-    weights = np.array([GROUPS[group].weight for group in groups])
+def _scaling(groups: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    # Each name counts the same, however many there are.
     shrinks = np.array([float(GROUPS[group].cut != "names") for group in groups])
-    return _Plan(
-        columns, np.array(salts, np.uint64), weights, shrinks, np.where(shrinks, _SHORT, 1)
-    )
+    weights = np.array([GROUPS[group].weight for group in groups])
+    return weights, shrinks, np.where(shrinks, _SHORT, 1.0)
+
+
+class _Cells(NamedTuple):
+    """The cells of a batch that are cut up in the same way."""
+
+    cut: str
+    takes: list[Callable[[Message], bytes]]
+    bases: np.ndarray  # each cell's number, above the slot bits
+    salts: np.ndarray  # so that a word has another slot in each group
+
+
+@lru_cache(maxsize=64)
+def _plan(groups: tuple[str, ...], messages: int) -> list[_Cells]:
+    bases = (_CELL_LASTS[: messages * len(groups)] - _SLOT_MASK).reshape(messages, len(groups))
+    plan = []
+    for cut in dict.fromkeys(GROUPS[group].cut for group in groups):
+        own = [group for group in groups if GROUPS[group].cut == cut]
+        salts = np.array([zlib.crc32(group.encode()) << 32 for group in own] * messages, np.uint64)
+        own_bases = bases[:, [groups.index(group) for group in own]].ravel()
+        plan.append(_Cells(cut, [GROUPS[group].take for group in own], own_bases, salts))
+    return plan
 
 
 def _keys(messages: Sequence[Message], groups: tuple[str, ...]) -> np.ndarray:
     """For each feature, its cell in the high bits and its slot in the low ones."""
-    plan = _plan(groups)
-    bases = np.arange(0, len(messages) * len(groups) * SLOTS, SLOTS, np.uint32)
-    bases = bases.reshape(len(messages), len(groups))
     keys = []
-    for cut, columns in plan.columns.items():
-        takes = [GROUPS[groups[column]].take for column in columns]
+    for cut, takes, bases, salts in _plan(groups, len(messages)):
         cells = [take(message) for message in messages for take in takes]
-        own = bases.take(columns, axis=1).ravel()
         if cut == "words":
-            keys.append(_word_keys(cells, own, plan.salts))
+            keys.append(_word_keys(cells, bases, salts))
         else:
-            keys.append(_gram_keys(cells, own) if cut == "grams" else _name_keys(cells, own))
-    return np.concatenate(keys)
+            keys.append(_gram_keys(cells, bases) if cut == "grams" else _name_keys(cells, bases))
+    return np.concatenate(keys, axis=None)
 
 
 def _word_keys(cells: list[bytes], bases: np.ndarray, salts: np.ndarray) -> np.ndarray:
@@ -141,27 +157,27 @@ def _word_keys(cells: list[bytes], bases: np.ndarray, salts: np.ndarray) -> np.n
     starts, ends = tokens.spans(text)
     bounds = starts.searchsorted(list(accumulate([len(cell) + 1 for cell in cells], initial=0)))
     counts = bounds[1:] - bounds[:-1]
-    words = tokens.hashes(text, starts, ends)
-    words += salts.take(np.arange(len(cells)), mode="wrap").repeat(counts)
-    both = np.empty((2, len(words)), np.uint64)
-    both[0] = words
-    both[1, :-1] = tokens.pairs(words[:-1], words[1:])
-    # A cell's last word has no next, so it stands for itself again.
-    lasts = bounds[1:][counts > 0] - 1
-    both[1, lasts] = words[lasts]
-    both >>= np.uint64(64 - SLOT_BITS)
+    both = np.zeros((2, len(starts)), np.uint64)
+    words, pairs = both[0], both[1]
+    np.add(tokens.hashes(text, starts, ends), salts.repeat(counts), out=words)
+    if len(words):
+        pairs[:-1] = tokens.pairs(words[:-1], words[1:])
+        # A cell's last word has no next, so it stands for itself again.
+        lasts = bounds - 1
+        pairs[lasts] = words[lasts]
+    both >>= _WORD_SHIFT
     keys = both.astype(np.uint32)
     keys |= bases.repeat(counts)
-    return keys.ravel()
+    return keys
 
 
 def _gram_keys(cells: list[bytes], bases: np.ndarray) -> np.ndarray:
     text = b"".join([cell.ljust(OPENING, b"\1") for cell in cells])
-    keys: np.ndarray = np.ndarray((len(cells), OPENING - 3), "<u4", text, strides=(OPENING, 1))
-    keys = keys * np.uint32(0x9E3779B1)
-    keys >>= np.uint32(32 - SLOT_BITS)
+    keys: np.ndarray = np.ndarray((len(cells), OPENING - 3), "<u4", text, 0, (OPENING, 1))
+    keys = keys * _GRAM_MIX
+    keys >>= _GRAM_SHIFT
     keys |= bases[:, None]
-    return keys.ravel()
+    return keys
 
 
 def _name_keys(cells: list[bytes], bases: np.ndarray) -> np.ndarray:

@@ -8,7 +8,12 @@ import numpy as np
 _JOINS, _OPENS, _SHOWN = 1, 2, 4
 _PADDING = bytes(8)
 _MASKS = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
-_MIX = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93], np.uint64)
+# As arrays, because numpy converts a scalar anew at each call.
+_MIX = [
+    np.array(odd, np.uint64) for odd in (0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93)
+]
+_HALF, _EIGHT = np.array(32, np.uint64), np.array(8)
+_LETTER = np.array(_SHOWN | _JOINS, np.uint8)
 
 
 def _kind(byte: int) -> int:
@@ -30,9 +35,10 @@ UNSPACED = bytes(0 if bytes([byte]).isspace() else _SHOWN | _JOINS for byte in r
 def spans(text: bytes, alphabet: bytes = WORDS) -> tuple[np.ndarray, np.ndarray]:
     """Where each token of UTF-8 `text` starts and ends."""
     kinds = np.frombuffer(b"\0" + text.translate(alphabet) + b"\0", np.uint8)
-    before, after = kinds[:-1], kinds[1:]
-    parted = (after != _SHOWN | _JOINS) | (before & _JOINS == 0)
-    return (parted & (after != 0)).nonzero()[0], (parted & (before != 0)).nonzero()[0]
+    shown = kinds.astype(bool)
+    joined = (kinds[1:] == _LETTER).view(np.uint8) & kinds[:-1]  # only the _JOINS bit survives
+    parted = np.logical_not(joined)
+    return (parted & shown[1:]).nonzero()[0], (parted & shown[:-1]).nonzero()[0]
 
 
 def hashes(text: bytes, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
@@ -41,9 +47,9 @@ def hashes(text: bytes, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     lengths = ends - starts
     mixed: np.ndarray = eights[starts] & _MASKS.take(lengths, mode="clip")
     mixed *= _MIX[0]
-    long = (lengths > 8).nonzero()[0]
-    mixed[long] += (eights[ends[long] - 8] + lengths[long].view(np.uint64)) * _MIX[1]
-    mixed ^= mixed >> np.uint64(32)
+    long = (lengths > _EIGHT).nonzero()[0]
+    mixed[long] += (eights[ends[long] - _EIGHT] + lengths[long].view(np.uint64)) * _MIX[1]
+    mixed ^= mixed >> _HALF
     mixed *= _MIX[2]
     return mixed
 
