@@ -92,6 +92,11 @@ def course_spam(folder: Path) -> Results:
     ]
     yield bench.row("Course spam: Bayes on presence / counts", "98.2 / 98.79", *bayes)
     yield bench.row("Course spam without the leaking header", "", "weighted")
+    others = f"weighted {RAW} strip=verdicts characters=0"
+    cases = [
+        f"{others} fold-case={case} cost={cost}" for case in ("yes", "no") for cost in (0.5, 3)
+    ]
+    yield bench.row("The same, on raw text with all its other headers", "", bench.choose(cases))
     trees = [
         bench.choose([f"tree values={values} {RAW} drop-rare={rare}" for rare in (0, 2, 5, 10, 20)])
         for values in ("presence", "frequency")
@@ -100,7 +105,7 @@ def course_spam(folder: Path) -> Results:
     roots = {inspection.tree_levels(m, m.fitted.predictor, 0)["word"] for m in models}
     study = f"Course spam: tree on presence / frequency, rooted at `{'`, `'.join(sorted(roots))}`"
     yield bench.row(study, "98.63 / 97.96", *trees)
-    unleaked = [tree.replace("text=raw ", "") for tree in trees]
+    unleaked = [f"{tree} strip=verdicts" for tree in trees]
     yield bench.row("The same trees without the leaking header", "", *unleaked)
 
 
@@ -145,9 +150,12 @@ def sentiment140(folder: Path) -> Results:
         [line for file in files for line in tables.lines(str(file))],
         [row._replace(label=names[row.label]) for row in rows if row.label in names],
     )
-    bayes = bench.choose([f"multinomial tokens=all pairs={pairs}" for pairs in ("no", "yes")])
-    softmax = bench.choose([f"softmax tokens=all pairs=yes cost={cost}" for cost in (1, 3, 10)])
-    yield bench.row("Sentiment140: Bayes / softmax", "65.46 / 60.45", bayes, softmax)
+    features = "pairs=yes", "pairs=yes stem=english", "pairs=yes tokens=all characters=4"
+    bayes = bench.choose([f"multinomial values=presence {more}" for more in features])
+    softmax = bench.choose([f"softmax {more} cost={cost}" for more in features for cost in (1, 3)])
+    study, published = "Sentiment140: Bayes / softmax", "65.46 / 60.45"
+    yield bench.row(study, published, "multinomial", "softmax")
+    yield bench.row("The same, tuned on folds of the training tweets", "", bayes, softmax)
     yield bench.row("Sentiment140", "", "weighted")
     shares = 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1
     lines = [

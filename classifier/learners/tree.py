@@ -17,6 +17,7 @@ EDGES = {
     "tfidf": (0.0, 0.1),
 }
 _LEAF = -1
+_NOTHING = 1e-7  # rounding, in a gain
 
 
 class Tree(NamedTuple):
@@ -59,6 +60,7 @@ def fit(rows: Matrix, labels: np.ndarray, classes: int, values: str, depth: int)
     whole = np.arange(len(labels) + 1)
     n_log_n = whole * np.log(np.maximum(whole, 1))
     overall = np.bincount(labels, minlength=classes) / len(labels)
+    at_root = _gains(binned, labels, bins, n_log_n)
     asks, branches, shares, sizes = [], [], [], []
     # Breadth first: the loop appends to what it walks.
     queue = [(np.arange(len(labels)), 0, overall)]
@@ -72,7 +74,11 @@ def fit(rows: Matrix, labels: np.ndarray, classes: int, values: str, depth: int)
         column = _LEAF
         if np.count_nonzero(tally) > 1 and not 0 < depth <= level:
             own = binned.take(members)
-            column = _best_question(own, labels[members], bins, n_log_n)
+            gains = _gains(own, labels[members], bins, n_log_n)
+            if (most := gains.max(initial=0)) > _NOTHING:
+                # In a small node many words tie. The one that tells most overall is no accident.
+                tied = np.flatnonzero(gains > most - _NOTHING)
+                column = int(tied[at_root[tied].argmax()])
         asks.append(column)
         if column != _LEAF:
             at = np.flatnonzero(own.indices == column)
@@ -82,19 +88,17 @@ def fit(rows: Matrix, labels: np.ndarray, classes: int, values: str, depth: int)
     return Tree(np.array(asks), np.array(branches), np.array(shares), np.array(sizes), edges)
 
 
-def _best_question(rows: Matrix, labels: np.ndarray, bins: int, n_log_n: np.ndarray) -> int:
-    """The column that leaves the least entropy, or _LEAF if none lessens it."""
+def _gains(rows: Matrix, labels: np.ndarray, bins: int, n_log_n: np.ndarray) -> np.ndarray:
+    """How much each column lessens the entropy, times the number of rows."""
     _, labels, tally = np.unique(labels, return_inverse=True, return_counts=True)
     present = rows.column_sizes()
     columns = np.flatnonzero(present)
-    if not len(columns):
-        return _LEAF
     present[columns] = np.arange(len(columns))
     cells = (labels.repeat(rows.sizes) * bins + rows.data) * len(columns) + present[rows.indices]
     table = np.bincount(cells, minlength=len(tally) * bins * len(columns))
     table = table.reshape(len(tally), bins, len(columns))
     table[:, 0] = tally[:, None] - table.sum(axis=1)
     left = n_log_n[table.sum(axis=0)].sum(axis=0) - n_log_n[table].sum(axis=(0, 1))
-    best = int(left.round(9).argmin())
-    gain = n_log_n[len(labels)] - n_log_n[tally].sum() - left[best]
-    return int(columns[best]) if gain > 1e-6 else _LEAF
+    gains = np.zeros(rows.width)
+    gains[columns] = n_log_n[len(labels)] - n_log_n[tally].sum() - left
+    return gains

@@ -13,6 +13,7 @@ _QUOTE = re.compile(
     rb"(?m)^(?:[ \t]*[A-Z]{0,3}[>|].*|[ \t]*In article .*"
     rb"|.*(?:writes|wrote|says|said|writes in .{0,200}):[ \t\r]*)$"
 )
+_VERDICT = re.compile(rb"(?im)^x-(?:spam|hamwise|rspam|bogosity|crm114|dspam).*(?:\n[ \t].*)*")
 _SIGNATURE = re.compile(rb"(?m)^[ \t]*(?:-{2,}|_{5,}|={5,})[ \t\r]*$")
 _STRAIGHT = str.maketrans("‘’“”–—", "''\"\"--")
 _LONGEST_SIGNATURE = 15  # lines
@@ -24,6 +25,7 @@ class Reading(NamedTuple):
 
     raw: bool
     headers: bool
+    verdicts: bool
     quotes: bool
     signatures: bool
     html: bool
@@ -31,14 +33,16 @@ class Reading(NamedTuple):
 
     @classmethod
     def of(cls, setup: Setup) -> "Reading":
-        kept = [part not in setup.strip for part in ("headers", "quotes", "signatures", "html")]
+        parts = "headers", "verdicts", "quotes", "signatures", "html"
+        kept = {part: part not in setup.strip for part in parts}
         alphabet = tokens.UNSPACED if setup.tokens == "whitespace" else tokens.WORDS
-        return cls(setup.text == "raw", kept[0], kept[1], kept[2], kept[3], alphabet)
+        return cls(setup.text == "raw", alphabet=alphabet, **kept)
 
     def text(self, raw: bytes) -> bytes:
         if self.raw:
             start = mime.parse(raw).start
             head, body = raw[: start if self.headers else 0], raw[start : start + MAX_BYTES]
+            head = head if self.verdicts else _VERDICT.sub(b"", head)
             if not self.html:
                 page = markup.render(body.decode(errors="surrogateescape"), MAX_BYTES)
                 body = page.text.encode(errors="surrogateescape")

@@ -13,7 +13,7 @@ from classifier.errors import UsageError
 
 Choices = Mapping[str, Any]  # the settings that a user gave, and perhaps a "preset"
 
-STRIPPABLE = ("headers", "quotes", "signatures", "html", "digits", "punctuation")
+STRIPPABLE = ("headers", "verdicts", "quotes", "signatures", "html", "digits", "punctuation")
 
 _CLASSIC = {"values": "counts"}
 # What each learner is given unless the user says otherwise.

@@ -18,7 +18,7 @@ from classifier.study.vocabulary import Vocabulary
 
 _GUESS_COST = 0.1  # of an error on a guessed label, against one on a true label
 _INNER_FOLDS = 3
-_ENOUGH_HELD_OUT = 2000  # documents; further inner folds would add time and no precision
+_ENOUGH_HELD_OUT = 1500  # documents; further inner folds would add time and no precision
 
 
 class Fitted(NamedTuple):
