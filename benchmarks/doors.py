@@ -149,7 +149,8 @@ def doors(bench: Bench) -> str:
         weight = harness.pss_mib(peer)
     header = ["Mail", "Door", "rspamd and Redis", "hamwise", "hamwise with lessons"]
     return (
-        f"Messages per CPU second, {bench.senders} clients at once\n\n{harness.table(header, rows)}\n"
+        f"Messages per CPU second, {bench.senders} clients at once\n\n"
+        f"{harness.table(header, rows)}\n"
         f"rspamd and Redis then held {weight:.0f} MiB (PSS).\n"
     )
 
