@@ -21,12 +21,12 @@ class Proxy(Listening):
     def __init__(self, name: str, screener: Screener) -> None:
         super().__init__(name, screener)
         self._settings = screener.settings
-        self._target = _target_for(self._settings)
+        self._target = target_for(self._settings)
 
     def target(self) -> Target:
         """The target under the settings now in force."""
         if (settings := self.screener.settings) is not self._settings:
-            old, self._target, self._settings = self._target, _target_for(settings), settings
+            old, self._target, self._settings = self._target, target_for(settings), settings
             old.close()
         return self._target
 
@@ -51,7 +51,8 @@ async def _open(
     return await Proxy(name, screener).open(listener, lambda door: session(door, door.target))
 
 
-def _target_for(settings: Settings) -> Target:
+def target_for(settings: Settings) -> Target:
+    """Raises SettingsError if `relay` is missing, malformed or a Maildir that we cannot use."""
     if not settings.relay:
         raise SettingsError("relay is not set; say where tagged mail goes with --relay TARGET")
     try:
