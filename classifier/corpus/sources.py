@@ -184,7 +184,8 @@ def _index(source: str, file: BinaryIO) -> Iterator[Document]:
     started = False
     for number, line in enumerate(lines, 1):
         label, _, name = line.rstrip().partition(" ")
-        if label not in ("ham", "spam") or not name[:1].isalnum() or "\\" in name:
+        plain = label in ("ham", "spam") and name[:1].isalnum() and "\0" not in name
+        if not (plain and os.access(folder + name, os.F_OK)):
             if not line.strip(' \t\n,;"') or line.startswith("#"):
                 continue
             entry = _INDEX_LINE.fullmatch(line[:5000])

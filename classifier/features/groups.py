@@ -40,7 +40,7 @@ def _origin(message: Message) -> bytes:
 
 @lru_cache(maxsize=4096)
 def _is_telling(name: bytes) -> bool:
-    return name not in _ORIGIN and not _UNTELLING.match(name)
+    return name not in (*_ORIGIN, b"subject") and not _UNTELLING.match(name)
 
 
 def _headers(message: Message) -> bytes:

@@ -24,7 +24,8 @@ _CONTAINERS = {
     for name in ("div", "span", "p", "font", "a", "td", "tr", "table", "section", "b", "i", "u")
 }
 _OPENING = re.compile(r"<([a-zA-Z]+)[^<>]*>")
-_LINK = re.compile(r"""<[aA]\s[^<>]*?(?i:href)\s*=\s*["']?\s*([^\s"'<>]+)[^<>]*+>""")
+_ANCHOR = re.compile(r"<[aA]\s[^<>]*+>")
+_TARGET = re.compile(r"""(?i:href)\s*+=\s*+["']?\s*+([^\s"'<>]{1,500})""")
 _LINK_END = re.compile("</[aA]>")
 _TAG = re.compile(r"<(?:/?([a-zA-Z]++)|[/!?])[^<>]*+>")
 # These do not part words, so "V<b>ia</b>gra" is read as it is shown.
@@ -44,8 +45,9 @@ def render(source: str, enough: int) -> Page:
     """Stops once it has `enough` visible characters."""
     shown, hidden = _part_hidden("".join(_without_unshown(source)))
     links = [
-        (link[1][:500].replace("&amp;", "&"), _link_text(shown, link.end()))
-        for link in islice(_LINK.finditer(shown), MAX_LINKS)
+        (target[1].replace("&amp;", "&"), _link_text(shown, anchor.end()))
+        for anchor in islice(_ANCHOR.finditer(shown), MAX_LINKS)
+        if (target := _TARGET.search(shown, *anchor.span()))
     ]
     text, images = _text(shown, enough)
     return Page(text, _text(hidden, enough)[0], links, images)

@@ -1,0 +1,105 @@
+"""Fitting a model that must work on mail from sources that it has never seen.
+
+It differs from `mail_training`, which learns one site's mail as closely as it can:
+
+- Text gets plain margin weights. Naive Bayes ratios would favour whatever marks one corpus.
+- Signs get the recipe's weights. Fitted ones learn which corpus kept its headers.
+- Mail of twenty years ago breaks today's signs, so it must clear a wider margin, chiefly by
+  features that no modern mail has.
+"""
+
+import random
+from collections.abc import Sequence
+
+import numpy as np
+
+from classifier.features.extract import SLOTS, Features, extract, slot_of_name
+from classifier.features.groups import GROUPS, PORTABLE
+from classifier.learners import weighted
+from classifier.mail.message import MAX_TEXT
+from classifier.mail_model import MailModel
+from classifier.mail_training import Rows
+from classifier.recipe.examples import Example
+from classifier.recipe.recipe import Recipe
+
+_PADDING_WORDS = 200
+
+
+class Builder:
+    """Finds the features once, for any number of models."""
+
+    def __init__(self, recipe: Recipe, examples: Sequence[Example]) -> None:
+        self.recipe = recipe
+        self.originals = len(examples)
+        padded = _padded(examples, recipe.padded_weight)
+        self.examples = [*examples, *(example for _, example in padded)]
+        self._original = np.array([*range(len(examples)), *(number for number, _ in padded)])
+        features = extract([example.message for example in self.examples], PORTABLE)
+        self._rows = Rows.of(features)
+        self._is_spam = np.array([example.is_spam for example in self.examples])
+        self._old = np.array([example.source.old for example in self.examples])
+        self._weights = np.array([example.weight for example in self.examples])
+        self._signs = np.zeros(SLOTS)
+        for name, weight in recipe.signs.items():
+            self._signs[slot_of_name(name.encode())] = weight / GROUPS["signs"].weight
+        self._sign_scores = features.sums(self._signs.take(features.slots))[:, _column("signs")]
+        self._rows.data[_in_group(features, "signs")] = 0  # they are not fitted
+        origin = self._rows.indices[_in_group(features, "origin")]
+        everywhere = np.bincount(self._rows.indices)
+        self._origin = 2 * np.bincount(origin, minlength=len(everywhere)) > everywhere
+
+    def build(self, chosen: np.ndarray) -> MailModel:
+        """A model of the chosen examples."""
+        recipe, is_spam, used = self.recipe, self._is_spam, chosen[self._original]
+        shortfall = np.where(is_spam, 1, -1) * (recipe.boundary - self._sign_scores)
+        wide = np.maximum(1, (recipe.old_margin + shortfall) / recipe.text_weight)
+        costs, margins = recipe.cost * self._weights * used, np.where(self._old, wide, 1)
+        text, bias = weighted.fit_scaled(self._rows, is_spam, self._scale(used), costs, margins)
+        weights = self._signs.copy()
+        weights[self._rows.slots] += recipe.text_weight * text
+        slots = weights.nonzero()[0]
+        spam = int(is_spam[: self.originals][chosen].sum())
+        return MailModel.from_weights(
+            PORTABLE,
+            slots,
+            recipe.slope * weights[slots],
+            recipe.slope * (recipe.text_weight * bias - recipe.boundary),
+            {"ham": int(chosen.sum()) - spam, "spam": spam},
+        )
+
+    def _scale(self, used: np.ndarray) -> np.ndarray:
+        """How freely each feature's weight may grow."""
+        used = used & (np.arange(len(used)) < self.originals)
+        ham, spam = (self._rows.counts(used & self._old & (self._is_spam == c)) for c in (0, 1))
+        modern = self._rows.counts(used & ~self._old)
+        telling = np.abs(weighted.ratios(ham, spam, 0.05))
+        only_old = np.where(self._origin, telling, np.maximum(1, telling / 2))
+        scale = np.where(modern == 0, only_old, ~self._origin)
+        return (scale * (ham + spam + modern >= self.recipe.least_count)).astype(np.float32)
+
+
+def _column(group: str) -> int:
+    return PORTABLE.index(group)
+
+
+def _in_group(features: Features, group: str) -> np.ndarray:
+    """Whether each of the features' slots belongs to the group."""
+    cells = np.zeros(features.sizes.shape, bool)
+    cells[:, _column(group)] = True
+    return cells.repeat(features.sizes.ravel())
+
+
+def _padded(examples: Sequence[Example], weight: float) -> list[tuple[int, Example]]:
+    """Copies of the modern spam with good text appended, each with its original's number."""
+    texts = [example.message.text for example in examples if not example.is_spam]
+    good = [words for text in texts if len(words := text.split()) >= _PADDING_WORDS]
+    choose = random.Random(0).choice
+    copies = []
+    for number, example in enumerate(examples):
+        if weight and good and example.is_spam and not example.source.old:
+            text = f"{example.message.text} {' '.join(choose(good)[:_PADDING_WORDS])}"
+            message = example.message._replace(text=text[:MAX_TEXT])
+            copies.append(
+                (number, example._replace(message=message, weight=example.weight * weight))
+            )
+    return copies

@@ -1,0 +1,50 @@
+"""Removing what tells one corpus from another, so that the model cannot learn the source."""
+
+import re
+from collections.abc import Callable
+
+from classifier.mail.message import Message
+
+# Left by archives and by those who collected the mail.
+_TRACES = re.compile(
+    r"\[\[alternative HTML version deleted\]\]|-+ (?:next part|próxima parte) -+.{0,250}"
+    r"|[^\n]{0,5}Loading modern TOML[^\n]*|\[R(?:-es)?\]"
+    r"|_{20,}\s*\S+ mailing list.{0,330}?(?:/listinfo/\S+|-leave@\S+)",
+    re.DOTALL,
+)
+_PLACEHOLDERS = re.compile(
+    r"\{\{.{0,80}?\}\}|\$?\{\w{1,40}\}|\*\|\w+\|\*|\[?redacted\]?(?!@|\.com)|\ufffd+|<domain>"
+    r"|Qplexity|YourCompany",
+    re.IGNORECASE,
+)
+_LIST_ID = re.compile(r"<([\w-]+)\.([\w.-]+)>")
+
+
+def as_sent(message: Message) -> Message:
+    """Undoes what an archive did to addresses: defanged links and a scrambled sender."""
+    scrambled = "(" in message.sender and "<" not in message.sender and "." not in _host(message)
+    message = _changed(
+        message, lambda text: text.replace("hxxp", "http").replace("[.]", ".").replace("[@]", "@")
+    )
+    return message._replace(sender="") if scrambled else message
+
+
+def neutral(message: Message) -> Message:
+    """Also blanks placeholders, the collectors' traces and the name of the list."""
+    message = _changed(as_sent(message), lambda t: _PLACEHOLDERS.sub(" ", _TRACES.sub(" ", t)))
+    if not (names := _LIST_ID.search(message.headers.get(b"list-id", b"").decode("latin-1"))):
+        return message
+    name, host = (re.compile(re.escape(part), re.IGNORECASE) for part in names.groups())
+    return _changed(message, lambda text: name.sub("user", host.sub("example.org", text)))
+
+
+def _host(message: Message) -> str:
+    return message.sender.partition(" ")[0].partition("@")[2]
+
+
+def _changed(message: Message, change: Callable[[str], str]) -> Message:
+    return message._replace(
+        subject=change(message.subject),
+        text=change(message.text),
+        links=[(change(target), change(shown)) for target, shown in message.links],
+    )

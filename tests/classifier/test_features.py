@@ -1,0 +1,114 @@
+import re
+import zlib
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from classifier.features import domains, tokens
+from classifier.features.extract import extract, named, slot_of_name
+from classifier.features.groups import ALL
+from classifier.features.signs import signs
+from classifier.mail.message import read
+from classifier.recipe import recipe
+
+PINNED = (
+    "From: Shop <news@mail.shop.co.uk>\nTo: buyer@example.org\nSubject: Größe 42!\nX-Mailer: m\n"
+    "Received: from relay.example.net ([192.0.2.1])\nMessage-ID: <1@shop.co.uk>\n"
+    'Content-Type: text/html\n\n<p>Extraordinarily 发票 <a href="http://bit.ly/x">offers</a></p>\n'
+).encode()
+
+
+def split(text, alphabet=tokens.WORDS):
+    return [text[start:end] for start, end in zip(*tokens.spans(text, alphabet), strict=True)]
+
+
+def test_stored_models_can_rely_on_each_group():
+    """If this fails, add a group instead of changing one."""
+    found = {group: zlib.crc32(extract([read(PINNED)], (group,)).slots) for group in ALL}
+    assert found == {
+        "body": 2105246016,
+        "subject": 114888114,
+        "opening": 3645065111,
+        "signs": 3367072804,
+        "origin": 1683202997,
+        "headers": 3923217839,
+    }
+
+
+@given(st.binary())
+def test_tokens_match_their_definition(text):
+    word = rb"[\xe2-\xffA-Za-z0-9\x80-\xe1][A-Za-z0-9\x80-\xe1]*|[!-\x7f]"
+    assert split(text) == re.findall(word, text)
+    assert split(text, tokens.UNSPACED) == text.split()
+
+
+def test_case_counts_and_scripts_without_spaces_are_cut_into_characters():
+    text = "Free free 发票".encode()
+    assert split(text) == [word.encode() for word in ("Free", "free", "发", "票")]
+    assert len(set(tokens.hashes(text, *tokens.spans(text)))) == 4
+
+
+@given(st.lists(st.sampled_from([b"", b"one", PINNED, b"Subject: a b a b\n\n"]), max_size=6))
+def test_a_message_scores_the_same_in_any_batch(raws):
+    weights = np.sin(np.arange(997))
+
+    def shares(batch):
+        features = extract([read(raw) for raw in batch], ALL)
+        return features.sums(weights[features.slots % 997]).tolist()
+
+    assert shares(raws) == [shares([raw])[0] for raw in raws]
+
+
+def test_a_batch_larger_than_one_sort_is_whole():
+    one = extract([read(PINNED)], ALL).slots.tolist()
+    assert extract([read(PINNED)] * 500, ALL).slots.tolist() == one * 500
+
+
+def test_named_features_are_the_extracted_ones():
+    found = list(named(read(PINNED), ALL))
+    assert sorted(slot for _, _, slot, _ in found) == sorted(extract([read(PINNED)], ALL).slots)
+    assert {("subject", "Größe 42"), ("signs", "link-shortener")} <= {f[:2] for f in found}
+
+
+@pytest.mark.parametrize(
+    ("host", "expected"),
+    [
+        ("a.b.shop.com", ("shop.com", False)),
+        ("mail.shop.co.uk", ("shop.co.uk", False)),
+        ("someone.github.io", ("someone.github.io", True)),
+        ("localhost", ("localhost", False)),
+    ],
+)
+def test_owner_follows_the_public_suffix_list(host, expected):
+    assert domains.owner(host) == expected
+
+
+@pytest.mark.parametrize(
+    ("head", "body", "expected"),
+    [
+        ("From: PayPal <a@pay-help.top>", "", {"name-borrowed-brand", "from-cheap-ending"}),
+        ("From: PayPal <a@mail.paypal.com>", "", {"name-in-subdomain"}),
+        ("From: bank.com <a@other.org>", "", {"name-other-domain"}),
+        ("From: a@firm.org\nReply-To: b@gmail.com", "", {"reply-to-free"}),
+        ("From: a@firm.org\nDKIM-Signature: v=1; d=mail.firm.org;", "", {"signed-by-home"}),
+        ("To: a@firm.org\nSubject: firm.org quota", "", {"recipient-in-subject"}),
+        ("From: <>\nTo: undisclosed-recipients:;", "", {"to-nobody"}),
+        ("From: a@firm.org", "see http://www.firm.org/a", {"link-home"}),
+        ("From: a@firm.org", "see http://firm.org@192.0.2.1/", {"link-away", "link-numeric"}),
+        ('Content-Type: application/x-a; name="a.pdf.exe"', "", {"file-runnable", "no-text"}),
+        (
+            "Content-Type: text/html",
+            '<a href="https://a.org/">https://b.org</a>',
+            {"link-names-other-domain", "links-1", "no-text"},
+        ),
+    ],
+)
+def test_signs(head, body, expected):
+    assert set(signs(read(f"{head}\n\n{body}".encode()))) == expected
+
+
+def test_the_recipes_signs_have_slots_of_their_own():
+    names = recipe.load(recipe.SHIPPED).signs
+    assert len({slot_of_name(name.encode()) for name in names}) == len(names)
