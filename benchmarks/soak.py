@@ -21,7 +21,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, nullcontext, redirect_stdout, suppress
 from functools import partial
-from itertools import cycle
+from itertools import cycle, pairwise
 from pathlib import Path
 
 from benchmarks import harness
@@ -85,9 +85,12 @@ class Queue:
             self._open.popitem()[1].close()
 
     def _round(self, trouble: Trouble) -> None:
-        attempts = [self.pool.submit(self._attempt, number) for number in list(self.waiting)]
-        attempts[len(attempts) // 3].result()
+        numbers = list(self.waiting)
+        third = len(numbers) // 3 + 1
+        attempts = [self.pool.submit(self._attempt, number) for number in numbers[:third]]
+        attempts[max(0, third - _SENDERS)].result()  # the rest are in flight as the trouble begins
         with trouble():
+            attempts += [self.pool.submit(self._attempt, number) for number in numbers[third:]]
             for attempt in attempts:
                 attempt.result()
 
@@ -110,6 +113,8 @@ class Queue:
         if reply.startswith(b"2"):
             self.ledger.count(self.ledger.acknowledged, (number, recipient))
         elif not reply.startswith(b"5"):
+            if b"could not be stored" in reply:
+                self.ledger.note("deferred for a full disk")
             return
         elif recipient != UNKNOWN or b"hop knows no such user" not in reply:
             self.ledger.problems.append(f"bounced: {number} with {reply!r}")
@@ -231,14 +236,15 @@ def soak(folder: Path, messages: int, ledger: Ledger) -> dict[str, Usage]:
     (folder / "pipe.toml").write_text('on_error = "defer"\n')
     with ExitStack() as stack, ThreadPoolExecutor(_SENDERS) as pool:
         site = Site(folder, stack, ledger)
-        queue, warm, half = Queue(site, pool), min(2000, messages // 3), messages * 2 // 3
+        queue, warm, late = Queue(site, pool), min(2000, messages // 3), messages * 2 // 3
         troubles = [site.stall, site.outage, site.new_model, site.full_disk, site.hang_ups]
         queue.run(range(warm), [nullcontext])
         usage = {f"After the first {warm:,}": (baseline := settled(site))}
         # No kills yet, as a new process would hide the leaks of the old.
-        queue.run(range(warm, half), troubles)
-        usage[f"After {half:,}, with no process killed"] = settled(site, baseline)
-        queue.run(range(half, messages), [partial(site.kill, during=t) for t in troubles])
+        for start, end in pairwise(sorted({warm, messages // 3, late})):
+            queue.run(range(start, end), troubles)
+            usage[f"After {end:,}, with no process killed"] = settled(site, baseline)
+        queue.run(range(late, messages), [partial(site.kill, during=t) for t in troubles])
         usage["At the end"] = settled(site, baseline)
         read_mailboxes(site)
     ledger.close()

@@ -16,7 +16,7 @@ def test_every_door_keeps_its_promises_through_faults():
     command = [sys.executable, "-m", "benchmarks.soak", "--messages", "1500"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    for event in "process killed", "next hop stalled", "disk filled", "model replaced":
+    for event in "process killed", "next hop stalled", "for a full disk", "model replaced":
         assert event in done.stdout
 
 
