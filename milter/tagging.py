@@ -9,6 +9,7 @@ import binascii
 import re
 from typing import Literal, NamedTuple
 
+from classifier.lessons.identity import TITLE
 from classifier.verdict import Verdict
 
 Action = Literal["deliver", "defer", "reject", "quarantine"]
@@ -48,7 +49,7 @@ def tagged_head(raw: bytes, outcome: Outcome) -> tuple[bytes, int]:
     if outcome.subject_tag:
         head = _retitled(head, outcome.subject_tag, newline)
     ours = b"".join([f"{name}: {value}".encode() + newline for name, value in outcome.headers])
-    if not _HEAD_START.match(raw, start):
+    if not _has_head(raw, start):
         return opening + ours + head[1:] + newline, end
     # A byte order mark hides the first field from filing rules, so that must not be ours.
     first = _FIELD_END.search(head, 1) if opening == _BOM else None
@@ -59,7 +60,7 @@ def tagged_head(raw: bytes, outcome: Outcome) -> tuple[bytes, int]:
 def head_span(raw: bytes) -> tuple[int, int]:
     """Where the header fields lie: after an mbox From line, and before the blank line."""
     start = opening.end() if (opening := _OPENING.match(raw)) else 0
-    if raw.startswith((b"\n", b"\r\n"), start) or not _HEAD_START.match(raw, start):
+    if raw.startswith((b"\n", b"\r\n"), start) or not _has_head(raw, start):
         return start, start
     # Mail stores read on past a line that is no field, so a forgery could hide behind one.
     blank = _BLANK_LINE.search(raw, start)
@@ -83,6 +84,10 @@ def header_safe(text: str) -> str:
     # Eleven characters always fit the 75 bytes that an encoded word may take.
     pieces = [text[at : at + 11].encode(errors="replace") for at in range(0, len(text), 11)]
     return " ".join(f"=?utf-8?b?{binascii.b2a_base64(p, newline=False).decode()}?=" for p in pieces)
+
+
+def _has_head(raw: bytes, start: int) -> bool:
+    return bool(_HEAD_START.match(raw, start) or TITLE.match(raw, start))
 
 
 def _without_verdicts(head: bytes) -> bytes:

@@ -90,7 +90,10 @@ def test_p15_forgeries_do_not_move_the_score(screener_with):
     assert screener.screen(forged(HAM), door="test") == screener.screen(HAM, door="test")
 
 
-@pytest.mark.parametrize("raw", [SPAM, SPAM.partition(b"\n\n")[2], SPAM.replace(b"Subject", b"X")])
+@pytest.mark.parametrize(
+    "raw",
+    [SPAM, b"A title\n" + forged(SPAM), SPAM.partition(b"\n\n")[2], SPAM.replace(b"Subject", b"X")],
+)
 @pytest.mark.parametrize("subject_tag", ["", "[SPAM]"])
 def test_the_seal_survives_delivery(screener_with, raw, subject_tag):
     sent = raw.replace(b"\n", b"\r\n")

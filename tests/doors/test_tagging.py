@@ -15,7 +15,7 @@ FLAG = b"X-Spam-Flag: NO\n"
 BOM = b"\xef\xbb\xbf"
 
 PIECES = [b"\n", b"\r\n", b"\r", b" ", b"\t", b":", b"\0", b"\xff", BOM, b"From ", b">From "]
-PIECES += [b"A: b", b"Subject:", b"text", b"X-Spam-Flag", b"x-hamwise :", b"X-Spam: y\n"]
+PIECES += [b"A: b", b"Subject:", b"text", b"Date:", b"X-Spam-Flag", b"x-hamwise :", b"X-Spam: y\n"]
 
 
 @settings(max_examples=1000)
@@ -37,6 +37,7 @@ def test_p9_any_bytes_gain_our_headers_and_lose_only_verdicts(raw):
         (b"From : a@b\n\nc", FLAG + b"From : a@b\n\nc"),
         (BOM + b"A: b\n c\nD: e\n\n", BOM + b"A: b\n c\n" + FLAG + b"D: e\n\n"),
         (BOM + b"text\n", FLAG + b"\n" + BOM + b"text\n"),
+        (b"A title\nFrom: a\nX-Spam: y\n\n", FLAG + b"A title\nFrom: a\n\n"),
         (b"A: b\nX-Spam: y", FLAG + b"A: b\n"),
         (b"A: b\nstray\nX-Spam: y\n\n", FLAG + b"A: b\nstray\n\n"),
         (b"X-Spammer: y\n\nX-Spam: y\n", FLAG + b"X-Spammer: y\n\nX-Spam: y\n"),

@@ -210,7 +210,16 @@ MIME = HEAD + (
     b"Content-Type: image/png; name*0*=utf-8''a%%20b.png\n\nx\n--b--\n" % PAGE
 )
 LINE_WORDS = [b"\r\n", b"\n", b"\r", b"\n\n", b"\n ", b"\n\t", b": ", b".", b"\r\n.\r\n", b"\r\n.."]
-HEAD_WORDS = [BOM, b"From ", b">From ", b"X-Spam", b"X-Spam-Flag:", b"x-hamwise :", b"Subject:"]
+HEAD_WORDS = [
+    BOM,
+    b"From ",
+    b">From ",
+    b"X-Spam",
+    b"X-Spam-Flag:",
+    b"x-hamwise :",
+    b"Subject:",
+    b"Date:",
+]
 HTML_WORDS = (
     b"<!-- --> <style </style> <script <title> <div </div> <span </span> <a href= </a> <img style="
     b" display:none font-size:0 opacity:0 color:#fff &# &#x &nbsp; http:// @ xn-- [ ] %"
