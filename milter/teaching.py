@@ -85,13 +85,13 @@ class Teacher:
 
     def keep_up(self) -> None:
         """Exchanges lessons with Redis and derives the weights. May raise StoreError."""
-        self.store.database.check_once()  # at the start, so that the first lesson need not wait
         # On a thread, so that a Redis that hangs cannot hold up this host's own lessons.
         if self.store.shared and not (self._syncing and self._syncing.is_alive()):
             self._syncing = threading.Thread(target=self._sync, name="redis", daemon=True)
             self._syncing.start()
             self._syncing.join(_SYNC_PATIENCE)
         self.scorer.refresh()
+        self.store.database.check_once()  # now, so that the first lesson need not wait for it
 
     def close(self) -> None:
         if self._syncing:

@@ -53,6 +53,10 @@ _SCHEMA = (
 )
 
 
+class DamagedStoreError(StoreError):
+    """Unlike a busy file or a full disk, this does not pass."""
+
+
 class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -154,9 +158,9 @@ class Database:
             remedy = "try again" if code == sqlite3.SQLITE_BUSY else _REMEDY
             raise StoreError(f"{self.path}: {error}; {remedy}") from error
 
-    def _damaged(self, cause: str) -> StoreError:
+    def _damaged(self, cause: str) -> DamagedStoreError:
         self._found_sound, self._damage = False, (self._changed(), cause)
-        return StoreError(
+        return DamagedStoreError(
             f"{self.path} is damaged ({cause}) and was left untouched; "
             "restore it from a backup, or move it away to start afresh"
         )

@@ -7,6 +7,7 @@ does not use the classifier's reader, which is free to improve.
 """
 
 import re
+from collections.abc import Iterator
 from hashlib import sha256
 
 _SHOWN = (
@@ -17,6 +18,12 @@ _NAME = rb"[!-9;-~]++[ \t]*+:"
 _OPENING = re.compile(rb"(?:\xef\xbb\xbf)?From (?![ \t]*:).*\n|\xef\xbb\xbf(?=%b)" % _NAME)
 _HEAD_START = re.compile(rb"%b|>From " % _NAME)
 _HEAD_END = re.compile(rb"\n(?![ \t]|%b|>?From )" % _NAME)
+# A few lines of text that a tool left above the headers.
+TITLE = re.compile(
+    rb"(?:[^\0- ][^\0-\x1f]{0,400}\r?\n){1,5}?(?=(?i:return-path|received|delivered-to|from|date):)"
+)
+_BLANK_LINE = re.compile(rb"\r*\n")
+_VISIBLE = re.compile(rb"\S")
 _SHOWN_FIELD = re.compile(rb"\n(?i:(%b))[ \t]*:(.*)" % b"|".join(_SHOWN))
 _ADDED_FIELD = re.compile(
     rb"\n(?i:x-(?:spam|hamwise)(?:-[!-9;-~]*)?|(?:x-)?status|x-keywords|x-t?uid)[ \t]*:"
@@ -31,25 +38,40 @@ _SUBJECT_TAGS = re.compile(
 _QUOTED_FROM = re.compile(rb"\n>+From ")
 _SPACES = bytes.maketrans(b"\t\r\n", b"   ")
 _MAX_FIELDS = 1000
+_BLOCK = 64 * 1024
 
 
 def identity(raw: bytes) -> bytes:
     start, end = _head_span(raw)
     values = _shown_values(b"\n" + raw[start:end].replace(b"\n\t", b" ").replace(b"\n ", b" "))
     values[b"subject"] = _SUBJECT_TAGS.sub(b"", values[b"subject"])
-
-    body = raw[end:].replace(b"\r", b"")
-    if start < end and not body.startswith(b"\n"):
-        # A broken line ended the headers, but filters and mail stores write on to the blank line.
-        late, blank, rest = body.partition(b"\n\n")
-        body = _ADDED_FIELD.sub(b"", late) + blank + rest
-    body = body.strip()
-    if b">From " in body:
-        body = _QUOTED_FROM.sub(b"\nFrom ", b"\n" + body)[1:]
-
     digest = sha256(b"\n".join([*values.values(), b""]))
-    digest.update(body)
+    if (start < end or TITLE.match(raw, start)) and not _BLANK_LINE.match(raw, end):
+        # A broken line ended the headers, but filters and mail stores write on to the blank line.
+        late, blank, rest = raw[end:].replace(b"\r", b"").partition(b"\n\n")
+        raw, end = _ADDED_FIELD.sub(b"", late) + blank + rest, 0
+    for block in _body_blocks(raw, end):
+        digest.update(block)
     return digest.digest()
+
+
+def _body_blocks(raw: bytes, start: int) -> Iterator[bytes]:
+    """In blocks that stay in the cache, and let other threads run."""
+    if not (first := _VISIBLE.search(raw, start)):
+        return
+    start, end = first.start(), len(raw)
+    while raw[end - 1 : end].isspace():
+        at = max(start, end - 1024)
+        end = at + len(raw[at:end].rstrip())
+    while start < end:
+        cut = raw.find(b"\n", start + _BLOCK, end)
+        block = raw[start : end if cut < 0 else cut]
+        start += len(block)
+        block = block.replace(b"\r", b"")
+        # One byte is found far sooner than six, and base64 has no ">".
+        if b">" in block and b">From " in block:
+            block = _QUOTED_FROM.sub(b"\nFrom ", b"\n" + block)[1:]
+        yield block
 
 
 def _head_span(raw: bytes) -> tuple[int, int]:

@@ -3,13 +3,11 @@
 import argparse
 import io
 import json
-import os
 import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
@@ -88,18 +86,7 @@ def _export(args: argparse.Namespace, settings: Settings) -> None:
         if args.output in (None, "-"):
             sys.stdout.buffer.writelines(lines)
         else:
-            _save(Path(args.output), lines)
-
-
-def _save(path: Path, lines: Iterator[bytes]) -> None:
-    if not path.parent.is_dir():
-        raise MissingInputError(f"{path.parent}: no such folder")
-    if path.is_symlink() or (path.exists() and not path.is_file()):
-        # Replacing would put a plain file in the place of a pipe, or of /dev/stdout.
-        with open(path, "wb", opener=partial(os.open, mode=0o600)) as file:
-            file.writelines(lines)
-    else:
-        files.replace(path, lines, 0o600)
+            files.save(Path(args.output), lines, 0o600)
 
 
 def _import(args: argparse.Namespace, settings: Settings) -> None:

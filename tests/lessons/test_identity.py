@@ -63,6 +63,17 @@ def test_nothing_hides_behind_a_long_head_or_body():
     assert identity(long + b"a") != identity(long + b"b")
 
 
+def test_a_long_body_keeps_its_identity_wherever_its_blocks_are_cut():
+    long = MAIL + b"From here\n" * 30_000
+    quoted = long.replace(b"\nFrom ", b"\n>From ").replace(b"\n", b"\r\n")
+    assert identity(quoted + b"\r\n" * 5000) == identity(long)
+
+
+def test_headers_below_a_title_keep_their_identity_when_tagged():
+    titled = b"Saved message\n" + MAIL.replace(b"To:", b"X-Spam-Flag: NO\nTo:")
+    assert identity(tag(titled, Outcome(None, "deliver", OURS, ""))) == identity(titled)
+
+
 def test_identities_never_change():
     assert (
         identity(MAIL).hex() == "c47a426a2905033d43b212b8323a6a60afe7dd745f2773f276da236ccf31e7d0"
