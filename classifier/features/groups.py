@@ -55,7 +55,7 @@ def _headers(message: Message) -> bytes:
 
 GROUPS = {
     "body": Group(lambda message: message.text.encode(), "words", 1.0),
-    "subject": Group(lambda message: message.subject.encode(), "words", 0.4),
+    "subject": Group(lambda message: message.subject.encode(), "words", 0.55),
     "opening": Group(_opening, "grams", 0.8),
     "signs": Group(lambda message: " ".join(signs(message)).encode(), "names", 0.25),
     "origin": Group(_origin, "words", 0.4),
