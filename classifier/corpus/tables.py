@@ -156,8 +156,7 @@ class _Table:
         others = {
             column: {_value(row.cell(column)) for row in self.rows}
             for column in range(self.width)
-            if column not in texts
-            and 2 * sum(bool(r.cell(column)) for r in self.rows) > len(self.rows)
+            if column not in texts and _is_filled(column, self.rows)
         }
         mail = [column for column, values in others.items() if values <= {"ham", "spam", ""}]
         most = min(_MOST_CLASSES, len(self.rows) // 2)
@@ -222,11 +221,15 @@ def _heads(first: _Row, below: list[_Row]) -> bool:
         return False
     for column in range(len(first.cells)):
         values = {row.cell(column).casefold() for row in below}
-        if len(values) <= min(_MOST_CLASSES, len(below) // 2):
+        if len(values) <= min(_MOST_CLASSES, len(below) // 2) and _is_filled(column, below):
             cell = first.cell(column).casefold()
             if cell and cell not in values and cell not in ("ham", "spam"):
                 return True
     return False
+
+
+def _is_filled(column: int, rows: list[_Row]) -> bool:
+    return 2 * sum(1 for row in rows if row.cell(column)) > len(rows)
 
 
 def _separator(start: str) -> str:
@@ -257,8 +260,9 @@ def _parse(text: str, separator: str, strict: bool = True) -> Iterator[_Row]:
                 line, cells = line + 1 + "".join(cells).count("\n"), []
         return
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    padded = f'{separator} "' in text[:2000]  # typed by hand, with a space before each quote
     reader = csv.reader(
-        io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict
+        io.StringIO(text), delimiter=separator, skipinitialspace=padded, strict=strict
     )
     try:
         for cells in reader:

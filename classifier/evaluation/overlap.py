@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from classifier import model_file
+from classifier import files, model_file
 from classifier.model import Model
 
 _ARRAY = "training_fingerprints"
@@ -24,7 +24,7 @@ def save_with(model: Model, trained_on: np.ndarray, path: Path, mode: int = 0o64
     """Saves the model together with the fingerprints of its training documents."""
     description, arrays = model.contents()
     arrays = {**arrays, _ARRAY: np.sort(trained_on)}
-    model_file.write(path, {**description, "kind": model.kind}, arrays, mode)
+    files.save(path, model_file.encode({**description, "kind": model.kind}, arrays), mode)
 
 
 def saved_in(path: Path) -> np.ndarray | None:

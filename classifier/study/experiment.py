@@ -46,6 +46,8 @@ def train_text(corpus: Corpus, setup: Setup) -> tuple[TextModel, np.ndarray]:
     terms, classes = corpus.terms(setup).take(lesson.rows), len(lesson.classes)
     fitted, columns = training.fit(terms, lesson.labels, classes, setup)
     kept = np.flatnonzero(columns >= 0)
+    if not len(kept):
+        raise DataError("no words are left to train on; check the text and the feature options")
     names = "".join([terms.name(term) + "\n" for term in kept[columns[kept].argsort()].tolist()])
     known = terms.counts.renumbered(columns, len(kept))
     if setup.values == "presence":
@@ -152,4 +154,4 @@ def _for_the_filter(corpus: Corpus, setup: Setup, lesson: _Lesson) -> bool:
 def _mail(corpus: Corpus, rows: np.ndarray) -> Features:
     features = corpus.mail_features
     at, _ = gather(features.offsets(), rows)
-    return features._replace(slots=features.slots[at], sizes=features.sizes[rows])
+    return Features(features.groups, features.slots[at], features.sizes[rows])

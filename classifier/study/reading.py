@@ -13,6 +13,8 @@ _QUOTE = re.compile(
     rb"(?m)^(?:[ \t]*[A-Z]{0,3}[>|].*|[ \t]*In article .*"
     rb"|.*(?:writes|wrote|says|said|writes in .{0,200}):[ \t\r]*)$"
 )
+# Two that are decoded instead, and those that are added on the way and so differ between doors.
+_SKIPPED = re.compile(rb"(?:subject|from|received.*)$|arc-|.*authentication-results")
 _VERDICT = re.compile(rb"(?im)^x-(?:spam|hamwise|rspam|bogosity|crm114|dspam).*(?:\n[ \t].*)*")
 _SIGNATURE = re.compile(rb"(?m)^[ \t]*(?:-{2,}|_{5,}|={5,})[ \t\r]*$")
 _STRAIGHT = str.maketrans("‘’“”–—", "''\"\"--")
@@ -63,8 +65,7 @@ class Reading(NamedTuple):
         body = _plain(text)
         if not (self.headers and mail.headers):
             return b"", body
-        skipped = (b"subject", b"from", b"received")
-        others = [value for name, value in mail.headers.items() if name not in skipped]
+        others = [value for name, value in mail.headers.items() if not _SKIPPED.match(name)]
         decoded = _plain(f"{mail.subject}\n" * _SUBJECT_WEIGHT + mail.sender)
         return b"\n".join([decoded, *others, b""]), body
 

@@ -54,15 +54,14 @@ def _one_of(*names: str) -> Callable[[str], str]:
     return parse
 
 
-def _number(kind: type, least: float, most: float = math.inf) -> Callable[[str], Any]:
+def _number(kind: type, least: float, most: float) -> Callable[[str], Any]:
     def parse(text: str) -> Any:
         try:
             value = kind(text[:-1]) / 100 if most == 1 and text.endswith("%") else kind(text)
         except ValueError:
             value = math.nan
-        if not least <= value <= most or math.isinf(value):
-            upper = "up" if most == math.inf else f"to {most:g}"
-            raise ValueError(f"a {'whole ' * (kind is int)}number from {least:g} {upper}")
+        if not least <= value <= most:
+            raise ValueError(f"a {'whole ' * (kind is int)}number from {least:g} to {most:,.0f}")
         return value
 
     return parse
@@ -101,7 +100,7 @@ def _choice(names: str, about: str) -> Any:
     return _setting(names.split("|")[0], _one_of(*names.split("|")), names, about)
 
 
-def _whole(default: int, about: str, most: float = math.inf) -> Any:
+def _whole(default: int, about: str, most: float = 2**32) -> Any:
     return _setting(default, _number(int, 0, most), "N", about)
 
 
@@ -156,6 +155,21 @@ def resolve(choices: Choices) -> Setup:
     if setup.training_fraction == 0:
         raise UsageError("a training-fraction of 0 leaves nothing to train on")
     return setup
+
+
+def restore_setup(stored: Choices) -> Setup:
+    """From a model file. Raises KeyError, TypeError or ValueError if it makes no sense."""
+    values: dict[str, Any] = {}
+    for name, value in dict(stored).items():
+        setting = SETTINGS[name]
+        if isinstance(setting.default, tuple):
+            values[name] = tuple(map(str, value))
+        elif value != setting.default:
+            try:
+                values[name] = setting.metadata["parse"](str(value).lower())
+            except ValueError:
+                raise ValueError(f"another kind of {name}") from None
+    return Setup(**values)
 
 
 def parse(name: str, text: str) -> tuple[str, Any]:

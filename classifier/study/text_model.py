@@ -11,8 +11,9 @@ from classifier.learners.recalibration import Isotonic, Platt
 from classifier.learners.tree import Tree
 from classifier.model import HAM_SPAM, Model
 from classifier.model_file import Arrays, Description
+from classifier.study import soundness
 from classifier.study.reading import Reading
-from classifier.study.setup import Setup
+from classifier.study.setup import Setup, restore_setup
 from classifier.study.terms import Terms, count_terms
 from classifier.study.training import Fitted
 from classifier.study.vocabulary import Vocabulary
@@ -96,14 +97,14 @@ class TextModel(Model):
 
     @classmethod
     def restore(cls, description: Description, arrays: Arrays) -> Self:
-        stored = description["setup"].items()
-        settings: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in stored}
-        setup = Setup(**settings)
+        setup = restore_setup(description["setup"])
         kinds = _PREDICTORS[description["predictor"]], _CALIBRATIONS[description["calibration"]]
         predictor, calibration = (kind(*(arrays[name] for name in kind._fields)) for kind in kinds)
         vocabulary = Vocabulary(arrays["keys"], arrays["rarity"], setup.values)
         fitted = Fitted(vocabulary, predictor, calibration)
-        return cls(setup, fitted, description["trained_on"], arrays["names"], arrays["tallies"])
+        rest = description["trained_on"], arrays["names"], arrays["tallies"]
+        soundness.check(fitted, *rest)
+        return cls(setup, fitted, *rest)
 
     def _terms(self, raws: Sequence[bytes]) -> Terms:
         reading = Reading.of(self.setup)

@@ -66,7 +66,10 @@ def _uncalibrated(
     words, columns = vocabulary.fit(terms, labels, setup)
     rows = words.rows(terms.counts, columns)
     predictor: Linear | Tree
-    if setup.learner == "tree":
+    if not rows.width:
+        sizes = np.bincount(labels[labels >= 0], minlength=classes)
+        predictor = bayes.majority(np.zeros((classes, 0)), sizes + 1e-9, 0)
+    elif setup.learner == "tree":
         predictor = tree.fit(rows, labels, classes, setup.values, setup.depth)
     elif setup.learner == "softmax":
         from classifier.learners import softmax

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from classifier import model
+from classifier import files, model
 from classifier.corpus.batches import with_progress
 from classifier.errors import UsageError
 from classifier.evaluation import display, metrics, overlap, predictions
@@ -63,8 +63,8 @@ def run(args: argparse.Namespace) -> int:
     figures = metrics.summary(tested, settings.threshold, args.false_positive_rate)
     figures = {"method": method, **figures}
     if args.scores:
-        with args.scores.open("w") as file:
-            file.writelines(json.dumps(one) + "\n" for one in tested.records(settings.threshold))
+        records = tested.records(settings.threshold)
+        files.save(args.scores, (f"{json.dumps(record)}\n".encode() for record in records))
     print(json.dumps(figures) if args.json else display.summary(figures))
     return 0
 

@@ -5,12 +5,13 @@ keeps no words, so give it both: it then shows what weighs most in that mail.
 """
 
 import argparse
+import io
 import json
 import sys
 from pathlib import Path
 from typing import Any
 
-from classifier import model, model_file
+from classifier import files, model, model_file
 from classifier.errors import UsageError
 from classifier.evaluation import display
 from classifier.learners.tree import Tree
@@ -63,8 +64,8 @@ def run(args: argparse.Namespace) -> int:
         return 0
     else:
         if args.table:
-            with open(args.table, "w", encoding="utf-8") as file:
-                inspection.write_word_table(chosen, file)
+            inspection.write_word_table(chosen, table := io.StringIO())
+            files.save(Path(args.table), [table.getvalue().encode()], 0o600)
         found |= {"learner": chosen.setup.learner, "top": inspection.top_words(chosen, args.top)}
         found["vocabulary"] = len(chosen.fitted.vocabulary.keys)
         if isinstance(tree := chosen.fitted.predictor, Tree):

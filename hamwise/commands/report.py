@@ -49,6 +49,6 @@ def run(args: argparse.Namespace) -> int:
     title = args.title or f"Text classification of {names}"
     blocks = contents.Study(corpus, splits, method, shared, args.rival).blocks(title)
     for path, render in renderers.items():
-        files.replace(path, [render(title, blocks)])
+        files.save(path, [render(title, blocks)])
         print(printable(f"Wrote {path}"))
     return 0

@@ -58,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
             result["test_accuracy"] = tested.accuracy
     best = max(range(len(points)), key=lambda at: results[at]["accuracy"])
     if args.plot:
-        files.replace(args.plot, [sweep.chart(points, results).image(args.plot.suffix[1:].lower())])
+        files.save(args.plot, [sweep.chart(points, results).image(args.plot.suffix[1:].lower())])
     if args.json:
         print(json.dumps({"method": method, "points": results, "best": results[best]}))
         return 0

@@ -158,7 +158,7 @@ def _width(text: str) -> float:
 
 @cache
 def _advance(character: str) -> float:
-    font = FontProperties(_FONT, size=100)
+    font = FontProperties(family=_FONT, size=100)
     between, bare = (
         text_to_path.get_text_width_height_descent(text, font, False)[0]
         for text in (f"|{character}|", "||")
