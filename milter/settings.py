@@ -46,7 +46,7 @@ class Settings:
     store: str = ""  # empty for SQLite in the state folder, or a redis:// or rediss:// URL
     max_lessons_per_user: int = 20_000
     max_store_mb: int = 2048
-    layer_cache_mb: int = 16
+    layer_cache_mb: int = 8
     aliases: dict[str, str] = field(default_factory=dict)
     recipient_delimiter: str = "+"
     local_domains: tuple[str, ...] = ()  # bob@ any of these is the user bob

@@ -5,7 +5,7 @@ import signal
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from classifier.errors import HamwiseError, SettingsError
+from classifier.errors import HamwiseError
 from milter.screening import Screened, Screener
 from milter.service import logs, models
 from milter.service.board import Board, Row
@@ -39,8 +39,10 @@ class Shared:
         old, new = self.settings, self.load_settings()
         fixed = {key: getattr(old, key) for key in FIXED_AT_START}
         settings = replace(new, **fixed)
-        if self.listeners.keys() & {"smtp", "lmtp"} and not settings.relay:
-            raise SettingsError("relay is not set, but the open doors need it")
+        if self.listeners.keys() & {"smtp", "lmtp"}:
+            from milter.proxy.server import target_for
+
+            target_for(settings).close()
         homes.check(settings)
         self._take(settings)
         logs.set_level(settings)

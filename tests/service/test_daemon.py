@@ -148,6 +148,17 @@ def test_sighup_takes_new_settings_and_model_on_an_open_connection(tmp_path):
         assert score(milter, letter(4)) > 0.7
 
 
+def test_a_reload_to_a_relay_that_cannot_be_used_is_refused(tmp_path):
+    smtp = address()
+    with daemon(settings={"smtp": smtp, "relay": tmp_path / "mail"}) as d:
+        d.configure({"smtp": smtp, "relay": d.config / "mail"})
+        d.process.send_signal(signal.SIGHUP)
+        d.wait_for("kept the old settings and model: relay")
+        with clients.Smtp(smtp) as client:
+            assert client.send(clients.crlf(letter(1)))[0].startswith(b"250")
+    assert len(list(tmp_path.glob("mail/new/*"))) == 1
+
+
 def test_sigterm_finishes_the_mail_in_flight(tmp_path):
     milter, smtp = str(tmp_path / "milter"), address()
     with (
