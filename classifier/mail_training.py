@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from classifier.corpus.batches import meanwhile
 from classifier.errors import DataError
 from classifier.features.extract import SLOTS, Features
 from classifier.learners import calibration, weighted
@@ -14,64 +15,80 @@ _SMOOTHING = 0.005
 _COST = 0.5
 _BAYES_SHARE = 0.03  # of the plain ratios, which speak for features that the margin never needed
 
+_ENOUGH_STEPS = 4000  # past this many messages, a third pass changes nothing
+
 _FOLDS = 5
 _ENOUGH_HELD_OUT = 1600  # messages, of which only the few near the boundary tell anything
 _USUAL_SLOPE = 4.0
 
 
 class Rows(NamedTuple):
-    """Features as a sparse matrix with a column for each slot in use."""
+    """Features as a sparse matrix with a column for each slot."""
 
     data: np.ndarray
     indices: np.ndarray
     indptr: np.ndarray
     shape: tuple[int, int]
-    slots: np.ndarray  # of the columns
 
     @classmethod
     def of(cls, features: Features) -> "Rows":
-        columns = np.zeros(SLOTS, np.int32)
-        columns[features.slots] = 1
-        slots = columns.nonzero()[0]
-        columns[slots] = np.arange(len(slots))
-        indices = columns.take(features.slots).astype(np.intp)
-        shape = len(features.sizes), len(slots)
-        return cls(features.values(), indices, features.offsets(), shape, slots)
+        shape = len(features.sizes), SLOTS
+        return cls(features.values(), features.slots, features.offsets(), shape)
 
     def counts(self, chosen: np.ndarray) -> np.ndarray:
-        """How many of the chosen rows have each column."""
-        indices = self.indices[chosen.repeat(np.diff(self.indptr))]
-        return np.bincount(indices, minlength=self.shape[1]).astype(np.float32)
+        """How many of the chosen rows have each slot."""
+        counts = np.zeros(SLOTS, np.float32)
+        np.add.at(counts, self.indices[chosen.repeat(np.diff(self.indptr))], np.float32(1))
+        return counts
 
     def scores(self, weights: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         spans = map(slice, self.indptr[:-1][chosen].tolist(), self.indptr[1:][chosen].tolist())
         return np.array([weights.take(self.indices[s]).dot(self.data[s]) for s in spans], float)
 
 
-def fit(features: Features, is_spam: np.ndarray) -> MailModel:
+def fit(features: Features, is_spam: np.ndarray, jobs: int = 1) -> MailModel:
+    """With several `jobs`, another process calibrates meanwhile. The model is the same."""
     if is_spam.all() or not is_spam.any():
         raise DataError("training needs both ham and spam; add a source of the missing class")
-    rows = Rows.of(features)
-    ham, spam = rows.counts(~is_spam), rows.counts(is_spam)
-
-    def fit_without(held: np.ndarray) -> tuple[np.ndarray, float]:
-        counts = ham - rows.counts(held & ~is_spam), spam - rows.counts(held & is_spam)
-        ratios = weighted.ratios(*counts, _SMOOTHING) * (counts[0] + counts[1] > 0)
-        weights, bias = weighted.fit_scaled(rows, is_spam, ratios, _COST * ~held)
-        return weights + np.float32(_BAYES_SHARE) * ratios, bias
-
-    scores, labels = [], []
-    for held in _held_out(is_spam):
-        weights, bias = fit_without(held)
-        scores += (rows.scores(weights, held) + bias).tolist()
-        labels += is_spam[held].tolist()
-    slope, intercept = calibration.near(_USUAL_SLOPE, np.array(scores), np.array(labels))
-    slope = max(slope, 0.1)  # labels that are noise must not turn the model upside down
-    weights, bias = fit_without(np.zeros(len(is_spam), bool))
+    fitter = _Fitter(Rows.of(features), is_spam)
+    with meanwhile(fitter.calibration, jobs) as calibrated:
+        weights, bias = fitter.fit_without(np.zeros(len(is_spam), bool))
+        slope, intercept = calibrated()
     trained_on = {"ham": int((~is_spam).sum()), "spam": int(is_spam.sum())}
-    return MailModel.from_weights(
-        features.groups, rows.slots, slope * weights, slope * bias + intercept, trained_on
-    )
+    weights, bias = slope * weights.take(fitter.slots), slope * bias + intercept
+    return MailModel.from_weights(features.groups, fitter.slots, weights, bias, trained_on)
+
+
+class _Fitter:
+    def __init__(self, rows: Rows, is_spam: np.ndarray) -> None:
+        self.rows, self.is_spam = rows, is_spam
+        self.counts = rows.counts(~is_spam), rows.counts(is_spam)
+        self.slots = np.logical_or(*self.counts).nonzero()[0]
+
+    def fit_without(self, held: np.ndarray) -> tuple[np.ndarray, float]:
+        ham, spam = (self._counts_without(held, label) for label in (False, True))
+        ratios = weighted.ratios(ham, spam, _SMOOTHING) * (ham + spam > 0)
+        scale = np.zeros(SLOTS, np.float32)
+        scale[self.slots] = ratios
+        passes = min(max(2, _ENOUGH_STEPS // len(held)), 20)
+        weights, bias = weighted.fit_scaled(
+            self.rows, self.is_spam, scale, _COST * ~held, passes=passes
+        )
+        weights[self.slots] += np.float32(_BAYES_SHARE) * ratios
+        return weights, bias
+
+    def calibration(self) -> tuple[float, float]:
+        scores, labels = [], []
+        for held in _held_out(self.is_spam):
+            weights, bias = self.fit_without(held)
+            scores += (self.rows.scores(weights, held) + bias).tolist()
+            labels += self.is_spam[held].tolist()
+        slope, intercept = calibration.near(_USUAL_SLOPE, np.array(scores), np.array(labels))
+        return max(slope, 0.1), intercept  # labels that are noise must not turn it upside down
+
+    def _counts_without(self, held: np.ndarray, label: bool) -> np.ndarray:
+        counts, chosen = self.counts[label].take(self.slots), held & (self.is_spam == label)
+        return counts - self.rows.counts(chosen).take(self.slots) if chosen.any() else counts
 
 
 def _held_out(is_spam: np.ndarray) -> list[np.ndarray]:

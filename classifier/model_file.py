@@ -36,11 +36,14 @@ def write(path: Path, description: Description, arrays: Arrays, mode: int = 0o64
 def encode(description: Description, arrays: Arrays) -> list[bytes | memoryview]:
     layout = [(name, array.dtype.str, array.shape) for name, array in arrays.items()]
     text = json.dumps({"description": description, "arrays": layout}, sort_keys=True).encode()
-    body = bytearray(struct.pack("<Q", len(text)) + text)
+    chunks: list[bytes | memoryview] = [struct.pack("<Q", len(text)), text]
     for array in arrays.values():
-        body += bytes(-(_CHECKED_FROM + len(body)) % _ALIGNMENT) + array.tobytes()
-    prefix = MAGIC + struct.pack("<II", VERSION, zlib.crc32(body))
-    return [prefix, memoryview(body)]
+        chunks.append(bytes(-(_CHECKED_FROM + sum(map(len, chunks))) % _ALIGNMENT))
+        chunks.append(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+    checksum = 0
+    for chunk in chunks:
+        checksum = zlib.crc32(chunk, checksum)
+    return [MAGIC + struct.pack("<II", VERSION, checksum), *chunks]
 
 
 def read(path: Path) -> tuple[Description, Arrays]:

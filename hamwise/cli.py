@@ -4,6 +4,7 @@ Only the chosen command is imported, because some run once per message.
 """
 
 import argparse
+import gc
 import os
 import signal
 import sys
@@ -57,6 +58,9 @@ def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     try:
         args = build_parser(argv[0] if argv and argv[0] in COMMANDS else None).parse_args(argv)
+        # What is imported stays to the end, and mail makes many small objects but no cycles.
+        gc.freeze()
+        gc.set_threshold(20_000)
         code: int = args.run(args)
         sys.stdout.flush()
         return code
@@ -68,7 +72,7 @@ def main(argv: list[str] | None = None) -> int:
         return 128 + signal.SIGPIPE
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-        return _fail(cause, os.EX_IOERR)
+        return _fail(cause, os.EX_NOINPUT if isinstance(error, FileNotFoundError) else os.EX_IOERR)
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
 

@@ -3,10 +3,14 @@
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from classifier.corpus.document import Document
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future, ProcessPoolExecutor
 
 Result = TypeVar("Result")
 
@@ -19,6 +23,9 @@ def process(
     work: Callable[[list[bytes]], Result], documents: Iterable[Document], jobs: int
 ) -> Iterator[tuple[list[Document], Result]]:
     """Each batch, with what `work` makes of its bytes. Workers are forked, so closures do."""
+    # Once it has freed a large block, glibc keeps smaller ones instead of giving each batch's
+    # arrays back to the kernel (mallopt(3), M_MMAP_THRESHOLD). That saves a sixth of the time.
+    bytes(30_000_000)
     batches = _batches(iter(documents))
     first = list(islice(batches, 4))
     batches = chain(first, batches)
@@ -31,6 +38,16 @@ def process(
         for count, result in results:
             yield batch[at : at + count], result
             at += count
+
+
+@contextmanager
+def meanwhile(task: Callable[[], Result], jobs: int) -> Iterator[Callable[[], Result]]:
+    """Starts `task` in another process if there may be one. Gives a call for its result."""
+    if jobs == 1:
+        yield task
+        return
+    with _pool(lambda _: task(), 1) as pool:
+        yield pool.submit(_run_task).result
 
 
 def with_progress(documents: Iterable[Document], doing: str) -> Iterator[Document]:
@@ -82,11 +99,8 @@ def _run(work: Callable[[list[bytes]], Result], batch: list[Document]) -> list[t
 def _in_workers(
     work: Callable[[list[bytes]], Result], batches: Iterator[list[Document]], jobs: int
 ) -> Iterator[tuple[list[Document], list[tuple[int, Result]]]]:
-    from concurrent.futures import Future, ProcessPoolExecutor
-    from multiprocessing import get_context
-
     waiting: deque[tuple[list[Document], Future[Any]]] = deque()
-    with ProcessPoolExecutor(jobs, get_context("fork"), _start_worker, (work,)) as pool:
+    with _pool(work, jobs) as pool:
         for batch in batches:
             waiting.append((batch, pool.submit(_run_in_worker, batch)))
             if len(waiting) > 4 * jobs:
@@ -96,12 +110,23 @@ def _in_workers(
             yield done, future.result()
 
 
+def _pool(work: Callable[[list[bytes]], Any], jobs: int) -> "ProcessPoolExecutor":
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    return ProcessPoolExecutor(jobs, get_context("fork"), _start_worker, (work,))
+
+
 def _start_worker(work: Callable[[list[bytes]], Any]) -> None:
     import signal
 
     global _work
     _work = work
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent stops us
+
+
+def _run_task() -> Any:
+    return _work([])
 
 
 def _run_in_worker(batch: list[Document]) -> list[tuple[int, Any]]:

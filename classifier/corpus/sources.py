@@ -21,6 +21,7 @@ _LABELS = {Role.JUNK: "spam", Role.ORDINARY: "ham", Role.SENT: "ham"}
 _TABLES = (".csv", ".tsv", ".tab")
 _INDEXES = ("index", ".idx")
 _INDEX_LINE = re.compile(r'\s*"?([^\s,;"]+)"?[\s,;]+"?(.*?)"?[\s,;]*')
+_PLAIN_PATH = re.compile(r"[\w/.][^\0\\,;]*")
 # The date tells a separator from a sentence that starts with "From".
 _MBOX_SEPARATOR = re.compile(rb"From \S.{0,200} \d\d?:\d\d")
 _QUOTED_FROM = re.compile(rb"(?m)^>(>*From )")
@@ -184,8 +185,8 @@ def _index(source: str, file: BinaryIO) -> Iterator[Document]:
     started = False
     for number, line in enumerate(lines, 1):
         label, _, name = line.rstrip().partition(" ")
-        plain = label in ("ham", "spam") and name[:1].isalnum() and "\0" not in name
-        if not (plain and os.access(folder + name, os.F_OK)):
+        # A plain line is taken on trust: looking for each file first costs a tenth of the time.
+        if label not in ("ham", "spam") or not _PLAIN_PATH.fullmatch(name):
             if not line.strip(' \t\n,;"') or line.startswith("#"):
                 continue
             entry = _INDEX_LINE.fullmatch(line[:5000])

@@ -49,14 +49,14 @@ def fit_scaled(
     scale: np.ndarray,
     costs: np.ndarray,
     margins: np.ndarray | None = None,
+    passes: int = _MAX_PASSES,
 ) -> tuple[np.ndarray, float]:
     """Minimises the squared hinge loss by dual coordinate descent (Hsieh and others 2008).
 
     Each feature is multiplied by its `scale`. A row whose cost is 0 is left out. A row's score
     should clear zero by its margin, which is 1 unless given.
     """
-    columns = features.indices.astype(np.intp, copy=False)
-    values = scale.take(columns) * features.data.astype(np.float32, copy=False)
+    columns, values = features.indices, features.data.astype(np.float32, copy=False)
     edges = features.indptr.tolist()
     margins = np.ones(len(costs)) if margins is None else margins
     rows = [
@@ -69,7 +69,7 @@ def fit_scaled(
     weights, bias = np.zeros(features.shape[1], np.float32), 0.0
     shuffle = np.random.default_rng(0).permutation
     active = rows
-    for _ in range(_MAX_PASSES):
+    for _ in range(passes):
         worst, near = 0.0, []
         for number in shuffle(len(active)).tolist():
             row = active[number]
@@ -79,8 +79,8 @@ def fit_scaled(
             if slope < 0.3 or row.pull:
                 near.append(row)
                 if abs(slope) > _TOLERANCE / 2 and (slope < 0 or row.pull):
-                    step = row.move(slope)
-                    own += step * row.values
+                    step = row.move(slope, scale)
+                    own += step * row.direction
                     weights[row.columns] = own
                     bias += step * _BIAS_FEATURE**2
                     worst = max(worst, abs(slope))
@@ -88,11 +88,11 @@ def fit_scaled(
             break
         # Rows far beyond the margin sit out until the others have settled.
         active = rows if worst < _TOLERANCE else near
-    return weights * scale, bias
+    return weights, bias
 
 
 class _Row:
-    __slots__ = ("columns", "curvature", "margin", "pull", "sign", "slack", "values")
+    __slots__ = ("columns", "curvature", "direction", "margin", "pull", "sign", "slack", "values")
 
     def __init__(
         self, columns: np.ndarray, values: np.ndarray, sign: int, slack: float, margin: float
@@ -102,10 +102,12 @@ class _Row:
         self.pull = 0.0  # its dual variable
         self.curvature = 0.0
 
-    def move(self, slope: float) -> float:
-        """Takes a Newton step on `pull`, and returns how much of the row to add to the weights."""
+    def move(self, slope: float, scale: np.ndarray) -> float:
+        """Takes a Newton step on `pull`, and returns how far the weights go along `direction`."""
         if not self.curvature:
-            self.curvature = float(self.values.dot(self.values)) + _BIAS_FEATURE**2 + self.slack
+            # The scale enters here alone, since most rows never move.
+            self.direction = self.values * np.square(scale.take(self.columns))
+            self.curvature = float(self.values.dot(self.direction)) + _BIAS_FEATURE**2 + self.slack
         step = max(-slope / self.curvature, -self.pull)
         self.pull += step
         return step * self.sign

@@ -12,21 +12,33 @@ _LATIN = str.maketrans(_LOOK_ALIKES, "aeopcyxijsdhlABEKMHOPCTXIJSoavipuABEZHIKMN
 _MIXED = re.compile(
     f"[{_LOOK_ALIKES}](?:(?<=[A-Za-z].)[{_LOOK_ALIKES}]*|[{_LOOK_ALIKES}]{{0,3}}(?=[A-Za-z]))"
 )
+_LOOK_ALIKE = re.compile(f"[{_LOOK_ALIKES}]")
+_ASCII = bytes(range(128))
 _STYLED = re.compile("[\U0001d400-\U0001d7ff]{3}")  # bold or script letters meant for maths
 
 
 def without_invisible(text: str) -> tuple[str, bool]:
     """The text less its zero-width characters, and whether they were splitting words."""
-    if not _UNSEEN.search(text):
+    if not _UNSEEN.search(_beyond_ascii(text)):
         return text, False
     return _UNSEEN.sub("", text), len(_SPLIT_WORD.findall(text, 0, 20_000)) > 2
 
 
 def plain_letters(text: str) -> tuple[str, list[str]]:
     """The text in ordinary letters, and the names of the disguises that it wore."""
-    worn = ["styled-letters"] if _STYLED.search(text) else []
-    text, mixed = _MIXED.subn(_latin, unicodedata.normalize("NFKC", text)[: 2 * len(text)])
-    return text, [*worn, "look-alikes"] if mixed > 1 else worn
+    odd = _beyond_ascii(text)
+    worn = ["styled-letters"] if _STYLED.search(odd) else []
+    if not unicodedata.is_normalized("NFKC", odd):
+        text = unicodedata.normalize("NFKC", text)[: 2 * len(text)]
+    if _LOOK_ALIKE.search(odd):
+        text, mixed = _MIXED.subn(_latin, text)
+        worn += ["look-alikes"] * (mixed > 1)
+    return text, worn
+
+
+def _beyond_ascii(text: str) -> str:
+    """Usually a few characters, and so much quicker to search than the whole."""
+    return text.encode(errors="ignore").translate(None, _ASCII).decode()
 
 
 def _latin(match: re.Match[str]) -> str:

@@ -19,7 +19,7 @@ MAX_PARTS = 1000
 
 Headers = dict[bytes, bytes]  # lower-case names; a repeated header has one value a line
 
-_FIRST_LINE = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From .*\n)*(?=[!-9;-~]+[ \t]*:)")
+_FIRST_LINE = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From (?![ \t]*:).*\n)*(?=[!-9;-~]+[ \t]*:)")
 _END_OF_HEAD = re.compile(rb"\n(?![ \t]|[!-9;-~]++[ \t]*+:|>?From )(?:\r?\n)?")
 _FIELD = re.compile(rb"\n([!-9;-~]{1,80}+)[ \t]*:[ \t]*(.*)")
 _MEDIA_TYPE = re.compile(rb'[\s"]*([\w.+-]+/[\w.+-]+)')
@@ -61,7 +61,11 @@ class Part(NamedTuple):
 
     def text(self) -> str:
         text = to_text(self.content(), self.parameters.get(b"charset", b""))
-        return text.replace("\r\n", "\n") if "\r" in text else text
+        if "\r" not in text:
+            return text
+        return text.replace(
+            "\r", "" if "\n" in text else "\n"
+        )  # some mail ends lines with CR alone
 
 
 def parse(raw: bytes, start: int = 0, end: int | None = None, kind: bytes = b"text/plain") -> Part:
@@ -101,7 +105,7 @@ def _head(raw: bytes, start: int, end: int) -> tuple[Headers, int]:
     head_end, body = last.span() if last else (limit, limit)
     head = b"\n" + raw[start:head_end].replace(b"\r", b"")
     headers: Headers = {}
-    for name, value in _FIELD.findall(head.replace(b"\n\t", b" ").replace(b"\n ", b" ")):
+    for name, value in _FIELD.findall(head.replace(b"\n\t", b"  ").replace(b"\n ", b"  ")):
         if not (name := _kept_name(name)):
             continue
         if name not in headers:

@@ -45,8 +45,8 @@ class Builder:
         self._sign_scores = features.sums(self._signs.take(features.slots))[:, _column("signs")]
         self._rows.data[_in_group(features, "signs")] = 0  # they are not fitted
         origin = self._rows.indices[_in_group(features, "origin")]
-        everywhere = np.bincount(self._rows.indices)
-        self._origin = 2 * np.bincount(origin, minlength=len(everywhere)) > everywhere
+        everywhere = np.bincount(self._rows.indices, minlength=SLOTS)
+        self._origin = 2 * np.bincount(origin, minlength=SLOTS) > everywhere
 
     def build(self, chosen: np.ndarray) -> MailModel:
         """A model of the chosen examples."""
@@ -55,8 +55,7 @@ class Builder:
         wide = np.maximum(1, (recipe.old_margin + shortfall) / recipe.text_weight)
         costs, margins = recipe.cost * self._weights * used, np.where(self._old, wide, 1)
         text, bias = weighted.fit_scaled(self._rows, is_spam, self._scale(used), costs, margins)
-        weights = self._signs.copy()
-        weights[self._rows.slots] += recipe.text_weight * text
+        weights = self._signs + recipe.text_weight * text
         slots = weights.nonzero()[0]
         spam = int(is_spam[: self.originals][chosen].sum())
         return MailModel.from_weights(

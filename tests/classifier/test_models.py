@@ -16,10 +16,10 @@ from classifier.mail.message import read
 from tests.support.mail import message
 
 
-def train(count):
+def train(count, jobs=1):
     raws = [message(label, n) for label in ("ham", "spam") for n in range(count)]
     features = extract([read(raw) for raw in raws], ALL)
-    return mail_training.fit(features, np.arange(2 * count) >= count)
+    return mail_training.fit(features, np.arange(2 * count) >= count, jobs)
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +66,7 @@ def test_calibration_recovers_a_known_sigmoid():
 def test_a_saved_model_scores_the_same_and_explains_exactly(saved):
     raw = message("spam", 50)
     loaded = model.load(saved)
-    assert loaded.log_odds([raw]) == train(30).log_odds([raw])
+    assert loaded.log_odds([raw]) == train(30, jobs=2).log_odds([raw])
     assert sum(term.weight for term in loaded.explain(raw)) == pytest.approx(
         loaded.log_odds([raw])[0]
     )

@@ -72,7 +72,7 @@ def test_line_ends_change_no_feature(lines):
 
 
 def test_line_ends_do_not_move_the_cut_in_long_text():
-    raw = b"Subject: x\n\n" + b"".join(b"line %d\n" % number for number in range(5000))
+    raw = b"Subject: x\n\n" + b"".join(b"line %d\r\n" % number for number in range(5000))
     assert len(read(raw).text) == MAX_TEXT
     assert slots(raw) == slots(raw.replace(b"\n", b"\r\n"))
 

@@ -85,7 +85,7 @@ def test_an_index_as_people_save_it(tmp_path, index):
 
 def test_errors_name_the_place(tmp_path):
     lay_out(tmp_path, "a")
-    (tmp_path / "x.index").write_text("ham a\nspam missing\n")
+    (tmp_path / "x.index").write_text("ham a\nmissing\n")
     with pytest.raises(DataError, match=r"x\.index:2.*missing"):
         found(tmp_path / "x.index")
     with pytest.raises(MissingInputError, match="nowhere"):
