@@ -14,6 +14,9 @@ from tests.support import clients
 
 Address = tuple[str, int]
 
+# Seconds, not measured, over which the connections open. A mail server opens them as its load
+# grows, and a new one goes to whichever worker is free; a burst may all go to one.
+_RAMP = 0.5
 _LAST_FRAMES = (clients.frame(b"c"), clients.frame(b"a"))
 
 
@@ -28,21 +31,23 @@ def latencies(
 
     async def run() -> list[float]:
         loop = asyncio.get_running_loop()
-        opened = [await loop.create_connection(_Mta, *address) for _ in range(connections)]
-        await asyncio.gather(*(mta.reply for _, mta in opened))
-        end, choices, times = time.perf_counter() + seconds, random.Random(1), []
+        start, choices, times = time.perf_counter() + _RAMP, random.Random(1), []
 
-        async def send(transport: asyncio.Transport, mta: _Mta) -> None:
-            while time.perf_counter() < end:
+        async def send(number: int) -> None:
+            await asyncio.sleep(_RAMP * number / connections)
+            transport, mta = await loop.create_connection(_Mta, *address)
+            await mta.reply
+            while time.perf_counter() < start + seconds:
                 if pause:
                     await asyncio.sleep(choices.uniform(0, 2 * pause))
-                mta.reply, started = loop.create_future(), time.perf_counter()
+                mta.reply, sent = loop.create_future(), time.perf_counter()
                 transport.write(choices.choice(mail))
                 await mta.reply
-                times.append(time.perf_counter() - started)
+                if start <= sent < start + seconds:
+                    times.append(time.perf_counter() - sent)
             transport.close()
 
-        await asyncio.gather(*(send(*connection) for connection in opened))
+        await asyncio.gather(*map(send, range(connections)))
         return times
 
     return uvloop.run(run())
