@@ -9,15 +9,15 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from classifier.errors import UsageError
+from classifier.features.extract import named
 from classifier.layers.base import Base
-from classifier.layers.folder import Folder
-from classifier.layers.layer import SURE, Layer
 from classifier.mail.message import Message, read
 from classifier.model import HAM_SPAM, Model
 from classifier.verdict import DEFAULT_THRESHOLD, Evidence, Verdict, judge
 
 if TYPE_CHECKING:
     from classifier.layers.deriving import Deriver
+    from classifier.layers.layer import Layer
 
 # The string that spam filters agree to call spam, so that a setup can be tested.
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
@@ -34,24 +34,33 @@ class Scorer:
         *,
         threshold: float = DEFAULT_THRESHOLD,
         authserv_id: str = "",
-        cache_mb: int = 16,
+        cache_mb: int = 8,
     ) -> None:
         if model.classes != HAM_SPAM:
             raise UsageError(f"the model sorts {', '.join(model.classes)}; use a ham/spam one")
         self.model = model
         self.threshold = threshold
         self._base = Base(model, authserv_id)
-        self._folder = Folder(state, self._base, cache_mb) if state else None
+        self._folder = None
+        if state:
+            from classifier.layers.folder import Folder  # filter.py has no time to spare
+
+            self._folder = Folder(state, self._base, cache_mb)
         self._deriver: Deriver | None = None
         # A correction must get past the threshold, however high that is set.
-        self._sure = max(SURE, 1 - math.log(max(1 - threshold, 1e-17)))
+        self._sure = 1 - math.log(max(1 - threshold, 1e-17))
 
     def verdicts(self, raws: Sequence[bytes], user: str = "") -> list[Verdict]:
         """With no user, the site's lessons alone count."""
         if not raws:
             return []
         messages = [read(raw) for raw in raws]
-        scores = self._stages(raws, messages, self._layers(user))[-1]
+        if layers := self._layers(user):
+            scores, batch = self._base.for_layers(messages, raws)
+            for _, layer in layers:
+                scores = layer.log_odds(scores, batch, self._sure)
+        else:
+            scores = self._base.log_odds(messages, raws)
         return [
             judge(GTUBE_LOG_ODDS if is_gtube(message) else log_odds, self.threshold)
             for message, log_odds in zip(messages, scores, strict=True)
@@ -59,13 +68,16 @@ class Scorer:
 
     def explain(self, raw: bytes, user: str = "") -> list[Evidence]:
         """Terms that add up to the log odds."""
-        message, layers = read(raw), self._layers(user)
+        message = read(raw)
         if is_gtube(message):
             return [Evidence("test", "GTUBE", GTUBE_LOG_ODDS)]
         terms = self._base.evidence(raw, message)
-        stages = [stage[0] for stage in self._stages([raw], [message], layers)]
-        for (name, layer), below, above in zip(layers, stages, stages[1:], strict=False):
-            terms += layer.evidence(name, below, above, message, self._base.groups)
+        if layers := self._layers(user):
+            below, batch = self._base.for_layers([message], [raw])
+            features = list(named(message, self._base.groups))
+            for name, layer in layers:
+                terms += layer.evidence(name, below[0], batch, features, self._sure)
+                below = layer.log_odds(below, batch, self._sure)
         return terms
 
     def refresh(self) -> None:
@@ -83,20 +95,8 @@ class Scorer:
         """Whether `refresh` may have work, as after a change of model. It takes microseconds."""
         return self._folder is not None and self._folder.is_behind()
 
-    def _layers(self, user: str) -> list[tuple[str, Layer]]:
+    def _layers(self, user: str) -> list[tuple[str, "Layer"]]:
         return self._folder.layers(user) if self._folder else []
-
-    def _stages(
-        self, raws: Sequence[bytes], messages: list[Message], layers: list[tuple[str, Layer]]
-    ) -> list[list[float]]:
-        """The log odds from the base, and then after each layer."""
-        if not layers:
-            return [self._base.log_odds(messages, raws)]
-        below, batch = self._base.for_layers(messages, raws)
-        stages = [below]
-        for _, layer in layers:
-            stages.append(layer.log_odds(stages[-1], batch, self._sure))
-        return stages
 
 
 def is_gtube(message: Message) -> bool:

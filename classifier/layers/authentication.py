@@ -12,9 +12,9 @@ from classifier.verdict import Evidence
 # Log odds. Spammers sign their mail too, so a pass says less than a failure. Of each method the
 # first result listed here counts: one good signature makes up for any number of broken ones.
 _WEIGHTS = {
-    "dmarc": {"pass": -0.5, "fail": 2.0},
-    "dkim": {"pass": -0.25, "fail": 0.5},
-    "spf": {"fail": 1.0, "softfail": 0.5, "pass": -0.25},
+    "dmarc": {"pass": -0.3, "fail": 2.0},
+    "dkim": {"pass": -0.2, "fail": 0.5},
+    "spf": {"fail": 1.0, "softfail": 0.5, "pass": -0.1},
 }
 _PIECE = re.compile(r'\\.|[()";]|[^\\()";]+')
 _RESULT = re.compile(r"\s*(\w+)\s*(?:/\s*\d+\s*)?=\s*(\w+)")

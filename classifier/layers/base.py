@@ -4,17 +4,22 @@ import json
 import zlib
 from collections.abc import Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from classifier.features import groups
 from classifier.features.extract import Features, extract
-from classifier.layers import authentication, copies
-from classifier.layers.batch import Batch
 from classifier.mail.message import Message
 from classifier.mail_model import MailModel
 from classifier.model import Model
 from classifier.verdict import Evidence
+
+# Imported where they are needed: a filter that starts once per message may have no use for them.
+if TYPE_CHECKING:
+    from classifier.layers.batch import Batch
+
+TEXT = ("body", "subject")  # the groups that make a near copy; they come first
 
 
 class Base:
@@ -24,7 +29,7 @@ class Base:
         self.model = model
         self.authserv_id = authserv_id
         own = model.groups if isinstance(model, MailModel) else ()
-        self.groups = tuple(dict.fromkeys([*copies.TEXT, *groups.ALL, *own]))
+        self.groups = tuple(dict.fromkeys([*TEXT, *groups.ALL, *own]))
 
     @cached_property
     def fingerprint(self) -> int:
@@ -50,14 +55,19 @@ class Base:
 
     def for_layers(
         self, messages: Sequence[Message], raws: Sequence[bytes] = ()
-    ) -> tuple[list[float], Batch]:
+    ) -> tuple[list[float], "Batch"]:
+        from classifier.layers.batch import Batch
+
         features = extract(messages, self.groups)
-        return self.log_odds(messages, raws, features), Batch.of(features)
+        batch = Batch.of(features, [message.sender for message in messages])
+        return self.log_odds(messages, raws, features), batch
 
     def evidence(self, raw: bytes, message: Message) -> list[Evidence]:
         return self.model.explain(raw) + self._results(message)
 
     def _results(self, message: Message) -> list[Evidence]:
+        from classifier.layers import authentication
+
         return authentication.evidence(message, self.authserv_id)
 
 

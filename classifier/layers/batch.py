@@ -5,7 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from classifier.features.extract import SLOT_BITS, Features
-from classifier.layers import copies
+from classifier.layers import memory
+from classifier.layers.base import TEXT
 
 _BITS = 20
 SLOTS = 1 << _BITS  # the features' slots are folded into these, which caps memory and disk
@@ -22,12 +23,12 @@ class Batch(NamedTuple):
     sketches: np.ndarray
 
     @classmethod
-    def of(cls, features: Features) -> Self:
-        spans, texts, end = [], [], 0
-        for sizes in features.sizes.tolist():
-            texts.append(slice(end, end + sum(sizes[: len(copies.TEXT)])))
+    def of(cls, features: Features, senders: list[str]) -> Self:
+        sketches, spans, end = np.zeros((len(senders), memory.WIDTH), np.uint64), [], 0
+        for sizes, sender, sketch in zip(features.sizes.tolist(), senders, sketches, strict=True):
+            text = slice(end, end + sum(sizes[: len(TEXT)]))
             spans.append(slice(end, end := end + sum(sizes)))
-        sketches = copies.sketch(features.slots, spans, texts)
+            memory.sketch(features.slots, spans[-1], text, sender, sketch)
         values = features.norms().repeat(features.sizes.ravel())  # 64 bits, so explanations add up
         return cls(folded(features.slots), values, spans, sketches)
 

@@ -10,11 +10,11 @@ from classifier.layers.batch import SLOTS
 # A lesson that the layer had wrong, or nearly so, counts this many times. Others count once.
 HARD = 8
 _USUAL_LENGTH = 1000 * HARD
-_SMOOTHING = 0.06 * HARD
+_SMOOTHING = 0.12 * HARD
 # Each class is taken to have a few more lessons, like those of both classes together. So what
 # all the lessons share says nothing, until the other class has shown that it lacks it.
 _POOLED = 2.0
-_STRESS = 0.2  # a few strong ratios say more than many weak ones
+_STRESS = 0.8  # a few strong ratios say more than many weak ones
 _MOST = 60_000  # under what 16 bits hold
 
 

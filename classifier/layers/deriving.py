@@ -3,9 +3,10 @@
 Any number of processes may do it at once, and any may be killed. New lessons are added to a saved
 learner; after any other change the layer is derived afresh, with the same result as if the log
 had always been so. Work is done in short turns, so that a long log holds up nobody else's lesson.
-A store or folder that cannot be used raises StoreError.
+A store or folder that cannot be used raises StoreError; a damaged store loses its layers.
 """
 
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -21,9 +22,10 @@ from classifier.layers.batch import Batch
 from classifier.layers.folder import Folder
 from classifier.layers.learner import Learner
 from classifier.layers.upkeep import SAVED, SETTLED, Job, Stamp
+from classifier.lessons.database import DamagedStoreError
 from classifier.lessons.store import open_store
 
-_BATCH = 64
+_BATCH = 32
 _TURN_SECONDS = 0.2
 _QUICK = 1500  # lessons: so few are learned in one turn, and again rather than saved
 
@@ -42,12 +44,20 @@ class Deriver:
         self._store = open_store(folder.state)
         self._done: object = None  # the state of things when nothing was last left to do
         self._long: _Progress | None = None  # of one long log, for the next turn or refresh
+        self._damage: tuple[int, str] | None = None  # and the time of the store that has it
         self._skipped: StoreError | None = None
 
     def refresh(self) -> None:
+        store_time = self._folder.store_time()
+        if self._damage and self._damage[0] == store_time:
+            raise DamagedStoreError(self._damage[1])
         try:
             while not self._turn():
                 time.sleep(0.001)  # whoever waits for the lock gets it
+        except DamagedStoreError as error:
+            self._damage = store_time, str(error)
+            shutil.rmtree(self._folder.root, ignore_errors=True)  # nothing vouches for them now
+            raise
         except OSError as error:
             raise StoreError(
                 f"cannot write to {self._folder.root}: {error.strerror}; "
@@ -116,11 +126,11 @@ class Deriver:
         """Until a long log is learned again, the old layer does for all but the latest lessons."""
         if job.name == SETTLED or not job.found or not (layer := self._folder.layer(job.name)):
             return
-        copies, end = layer.copies, job.wanted.position
+        memory, end = layer.memory, job.wanted.position
         for _, batch, is_spam in self._lessons(job, end - _BATCH, end):
-            copies = copies.plus(batch.sketches, np.array(is_spam), np.ones(len(is_spam), bool))
+            memory = memory.plus(batch.sketches, np.array(is_spam), np.ones(len(is_spam), bool))
         description, arrays = model_file.read(self._folder.path / job.name)
-        upkeep.write(self._folder.path / job.name, description, arrays | copies._asdict())
+        upkeep.write(self._folder.path / job.name, description, arrays | memory._asdict())
 
     def _lessons(
         self, job: Job, start: int, end: int

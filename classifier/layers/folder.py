@@ -13,12 +13,14 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 from hashlib import blake2b
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from classifier import model_file
 from classifier.errors import DataError, MissingInputError
 from classifier.layers.base import Base
-from classifier.layers.layer import Layer
+
+if TYPE_CHECKING:
+    from classifier.layers.layer import Layer
 
 FORMAT = 1  # raise it with any change to how layers are derived or stored
 CHECKED = "checked"  # an empty file that has the store's time as of the last full refresh
@@ -34,7 +36,7 @@ def file_name(user: str) -> str:
 class _Mapped(NamedTuple):
     version: tuple[int, int]
     size: int
-    layer: Layer | None
+    layer: "Layer | None"
 
 
 class Folder:
@@ -53,14 +55,14 @@ class Folder:
         """Each base has its own, so a command with another model cannot disturb the daemon."""
         return Path(self.root, f"{FORMAT}-{self.base.fingerprint:08x}")
 
-    def layers(self, user: str) -> list[tuple[str, Layer]]:
+    def layers(self, user: str) -> list[tuple[str, "Layer"]]:
         """Those that exist, lowest first, with what an explanation calls them."""
         if not self.exists():
             return []
         owners = [("site", ""), ("user", user)] if user else [("site", "")]
         return [(kind, layer) for kind, name in owners if (layer := self.layer(file_name(name)))]
 
-    def layer(self, name: str) -> Layer | None:
+    def layer(self, name: str) -> "Layer | None":
         """As it is on disk now, whichever process wrote it."""
         with self._lock:
             mapped = self._mapped.pop(name, None)
@@ -90,7 +92,9 @@ class Folder:
     def store_time(self) -> int:
         return _time(Path(self.state, "lessons.db"))
 
-    def _read(self, name: str) -> Layer | None:
+    def _read(self, name: str) -> "Layer | None":
+        from classifier.layers.layer import Layer  # with no lessons, start-up does not pay for it
+
         try:
             return Layer.restore(*model_file.read(self.path / name))
         except (DataError, KeyError, TypeError):

@@ -1,20 +1,23 @@
 """One layer as scoring sees it: what it adds to the log odds from below it, and why."""
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from classifier.features.extract import named
 from classifier.layers.batch import SLOTS, Batch, folded
-from classifier.layers.copies import Copies
-from classifier.mail.message import Message
+from classifier.layers.memory import Memory
 from classifier.model_file import Arrays, Description
 from classifier.verdict import Evidence
 
 STEP = 1 / 256  # weights are whole numbers of this
 SURE = 5.0  # log odds
+# What a sender's earlier lessons add. A From header can be forged, so it is bounded.
+_PER_LESSON = 2.0
+_SENDERS_HAM, _SENDERS_SPAM = 3, 5  # the most lessons that count
+_PIECE = 1 << 16  # slots whose weights are worked out together, which bounds the memory
+
+Named = tuple[str, str, int, float]  # a feature's group, text, slot and value
 
 
 class Line(NamedTuple):
@@ -22,74 +25,83 @@ class Line(NamedTuple):
 
     bias: float
     doubt: float  # the share of the score from below that the lessons take back
-    ham_caution: float  # held back from what the layer adds; infinite while it knows one class
+    trust: float  # the share of all this that counts; 0 while the layer knows one class
+    ham_caution: float  # held back from what the layer would add for ham
     spam_caution: float
 
     def added(self, below: float, weighed: float) -> float:
         added = weighed + self.bias - self.doubt * below
-        return added - min(max(added, -self.ham_caution), self.spam_caution)
+        return self.trust * (added - min(max(added, -self.ham_caution), self.spam_caution))
 
 
 class Layer(NamedTuple):
     weights: Callable[[np.ndarray], np.ndarray]  # in STEPs, of folded slots
     line: Line
-    copies: Copies
+    memory: Memory
 
     @classmethod
     def restore(cls, description: Description, arrays: Arrays) -> Self:
         line, weights = Line(*description["line"]), arrays["weights"]
-        copies = Copies(*(arrays[name] for name in Copies._fields))
+        memory = Memory(*(arrays[name] for name in Memory._fields))
         if "bitmap" in arrays:
-            return cls(_Sparse(arrays["bitmap"], arrays["before"], weights).take, line, copies)
-        return cls(weights.take, line, copies)
+            return cls(_Sparse(arrays["bitmap"], arrays["before"], weights).take, line, memory)
+        return cls(weights.take, line, memory)
 
     def contents(self, used: np.ndarray) -> tuple[Description, Arrays]:
         """`used` says of each slot whether it may have a weight."""
-        slots = used.nonzero()[0]
-        pieces = np.array_split(slots, len(slots) // 16_384 + 1)  # to bound the memory
-        arrays = {"weights": np.concatenate([*map(self.weights, pieces)])}
-        if len(slots) > SLOTS // 4:
-            table = np.zeros(SLOTS, np.int16)
-            table[slots] = arrays["weights"]
-            arrays = {"weights": table}
-        elif len(slots):
-            arrays = _Sparse.of(used, arrays["weights"])._asdict()
-        return {"line": self.line}, arrays | self.copies._asdict()
+        table = np.zeros(len(used), np.int16)
+        for start in range(0, len(used), _PIECE):
+            slots = start + used[start : start + _PIECE].nonzero()[0]
+            table[slots] = self.weights(slots)
+        is_small = 0 < np.count_nonzero(table) < SLOTS // 4
+        arrays = _Sparse.of(table)._asdict() if is_small else {"weights": table}
+        return {"line": self.line}, arrays | self.memory._asdict()
 
-    def log_odds(self, below: list[float], batch: Batch, sure: float = SURE) -> list[float]:
-        """A near copy of a lesson scores at least `sure` on the side of its label."""
-        log_odds = below.copy()
-        if self.line.ham_caution < math.inf:
+    def log_odds(self, below: list[float], batch: Batch, sure: float = 0) -> list[float]:
+        """A near copy of a lesson scores at least SURE, and `sure`, on the side of its label."""
+        log_odds, sure = below.copy(), max(sure, SURE)
+        if self.line.trust:
             terms = self.weights(batch.slots) * batch.values
             for row, span in enumerate(batch.spans):
                 weighed = STEP * float(np.add.reduce(terms[span]))
                 log_odds[row] += self.line.added(below[row], weighed)
-        for row, is_spam in self.copies.recall(batch.sketches).items():
-            log_odds[row] = max(log_odds[row], sure) if is_spam else min(log_odds[row], -sure)
+        for row, (is_spam, from_sender) in self.memory.recall(batch.sketches).items():
+            log_odds[row] += _standing(from_sender)
+            if is_spam is not None:
+                log_odds[row] = max(log_odds[row], sure) if is_spam else min(log_odds[row], -sure)
         return log_odds
 
     def evidence(
-        self, name: str, below: float, above: float, message: Message, groups: tuple[str, ...]
+        self, name: str, below: float, batch: Batch, features: list[Named], sure: float
     ) -> list[Evidence]:
-        """Terms that add up to `above - below`, where `above` is what `log_odds` gave."""
-        terms, added = [], 0.0
-        if self.line.ham_caution < math.inf:
-            found = list(named(message, groups))
-            weights = self.weights(folded(np.array([slot for _, _, slot, _ in found], np.uint32)))
+        """For a batch of one message: terms that add up to what `log_odds` adds."""
+        terms, trust = [], self.line.trust
+        if trust:
+            weights = self.weights(folded(np.array([one[2] for one in features], np.uint32)))
             terms = [
-                Evidence(f"{name} {group}", text, value * weight * STEP)
-                for (group, text, _, value), weight in zip(found, weights.tolist(), strict=True)
+                Evidence(f"{name} {group}", text, trust * value * weight * STEP)
+                for (group, text, _, value), weight in zip(features, weights.tolist(), strict=True)
             ]
-            added = self.line.added(below, sum(term.weight for term in terms))
-            terms.append(Evidence(f"{name} prior", "", self.line.bias))
-            terms.append(Evidence(name, "less trust in the rest", -self.line.doubt * below))
-            held_back = added - sum(term.weight for term in terms)
-            terms.append(Evidence(name, "few lessons of the other class", held_back))
-        rest = above - below - added
-        if abs(rest) > 1e-9:  # more than rounding
-            label = "spam" if rest > 0 else "ham"
+            added = self.line.added(below, _total(terms) / trust)
+            terms.append(Evidence(name, "prior", trust * self.line.bias))
+            terms.append(Evidence(name, "doubt in the rest", -trust * self.line.doubt * below))
+            terms.append(Evidence(name, "caution", added - _total(terms)))
+        if recalled := self.memory.recall(batch.sketches).get(0):
+            terms.append(
+                Evidence(name, "lessons from this sender", _standing(recalled.from_sender))
+            )
+            rest = self.log_odds([below], batch, sure)[0] - below - _total(terms)
+            label = "spam" if recalled.copy_of_spam else "ham"
             terms.append(Evidence(name, f"like a message taught as {label}", rest))
         return [term for term in terms if abs(term.weight) > 1e-9]
+
+
+def _standing(lessons: int) -> float:
+    return min(max(lessons, -_SENDERS_HAM), _SENDERS_SPAM) * _PER_LESSON
+
+
+def _total(terms: list[Evidence]) -> float:
+    return sum(term.weight for term in terms)
 
 
 class _Sparse(NamedTuple):
@@ -100,10 +112,12 @@ class _Sparse(NamedTuple):
     weights: np.ndarray  # a zero, and then those of the set bits
 
     @classmethod
-    def of(cls, used: np.ndarray, weights: np.ndarray) -> Self:
+    def of(cls, table: np.ndarray) -> Self:
+        used = table != 0
         bitmap = np.packbits(used, bitorder="little").view("<u8")
         counts = np.bitwise_count(bitmap)
-        return cls(bitmap, counts.cumsum(dtype=np.int32) - counts, np.insert(weights, 0, 0))
+        before = counts.cumsum(dtype=np.int32) - counts
+        return cls(bitmap, before, np.insert(table.compress(used), 0, 0))
 
     def take(self, slots: np.ndarray) -> np.ndarray:
         words = slots >> 6

@@ -13,19 +13,24 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from classifier.layers.batch import SLOTS, Batch
-from classifier.layers.copies import Copies
 from classifier.layers.counts import HARD, Counts
-from classifier.layers.layer import STEP, SURE, Layer, Line
+from classifier.layers.layer import STEP, Layer, Line
+from classifier.layers.memory import Memory
 from classifier.model_file import Arrays, Description
 
 # Tuned on some streams and confirmed on others: docs/layers.md.
-_MARGIN = 6.84
-_RATE = 3.0  # of the corrections
-_FIRST_SHARED = (0.0, 0.0, 0.04)  # the bias, the doubt and the gain
-_SHARED_RATES = (0.3, 0.25, 0.004)
+_MARGIN = 7.0
+_RATE = 2.0  # of the corrections
+_FIRST_SHARED = (0.0, 0.0, 0.02)  # the bias, the doubt and the gain
+_SHARED_RATES = (0.45, 0.02, 0.004)
 _SETTLING = 0.1  # how fast those three rates fall
 _MOST_DOUBT = 0.8
-_CAUTION = 6.0  # log odds held back for each factor of e by which a class outnumbers the other
+
+_HALF_TRUSTED = 30  # lessons
+_CAUTION = 8.0  # log odds held back for each factor of e by which a class is too large
+_ENOUGH = 40  # lessons of the smaller class, from which on the odds soon stop mattering
+_HAM_FIRST = 0.6
+_UNSURE = 2.5  # a lesson that was right by less is a correction, and is remembered for longer
 
 _KEPT = 200  # lessons of each class, to rehearse
 _REHEARSALS = 2
@@ -49,20 +54,20 @@ class Learner:
         self._lessons = [0, 0]
         self._runs = [0, 0]
         self._kept: list[list[_Example]] = [[], []]
-        self._copies = Copies.none()
+        self._memory = Memory.none()
 
     def learn(self, below: list[float], batch: Batch, is_spam: list[bool]) -> None:
         """`below` holds each lesson's log odds without this layer."""
         values, corrected = batch.values.astype(np.float32), []
         for span, log_odds, label in zip(batch.spans, below, map(int, is_spam), strict=True):
             margin = self._learn(_Example(batch.slots[span], values[span], log_odds), label)
-            corrected.append(margin < SURE)
-        self._copies = self._copies.plus(batch.sketches, np.array(is_spam), np.array(corrected))
+            # The memory must make up for weights that are not trusted yet.
+            corrected.append(min(margin, log_odds if label else -log_odds) < _UNSURE)
+        self._memory = self._memory.plus(batch.sketches, np.array(is_spam), np.array(corrected))
 
     def layer(self) -> Layer:
         """It is valid until the next lesson."""
-        bias, doubt, _ = self._shared
-        return Layer(self._weights, Line(bias, doubt, *map(self._caution, (0, 1))), self._copies)
+        return Layer(self._weights, self._line(), self._memory)
 
     def used(self) -> np.ndarray:
         """Says of each slot whether it has a weight that counts."""
@@ -77,7 +82,7 @@ class Learner:
             "counts": [self._counts.weights, self._counts.lengths],
             "kept": [[(len(one.slots), *one[2:]) for one in side] for side in self._kept],
         }
-        return description, self._copies._asdict() | {
+        return description, self._memory._asdict() | {
             "counts": self._counts.table,
             "corrections": self._corrections,
             "slots": np.concatenate([np.zeros(0, np.uint32), *(one.slots for one in kept)]),
@@ -85,22 +90,22 @@ class Learner:
         }
 
     @classmethod
-    def restore(cls, description: Description, mapped: Arrays) -> Self:
-        self, arrays, end = cls(), {name: array.copy() for name, array in mapped.items()}, 0
+    def restore(cls, description: Description, arrays: Arrays) -> Self:
+        self, end = cls(), 0
         for name in _LISTS:
             setattr(self, name, description[name])
-        self._counts = Counts(arrays["counts"], *description["counts"])
-        self._corrections = arrays["corrections"]
-        self._copies = Copies(*(arrays[name] for name in Copies._fields))
+        self._counts.weights, self._counts.lengths = description["counts"]
+        self._counts.table[:], self._corrections[:] = arrays["counts"], arrays["corrections"]
+        self._memory = Memory(*(arrays[name].copy() for name in Memory._fields))
+        slots, values = arrays["slots"].copy(), arrays["values"].copy()
         for side, listed in zip(self._kept, description["kept"], strict=True):
             for length, below, weight in listed:
                 span = slice(end, end := end + length)
-                side.append(_Example(arrays["slots"][span], arrays["values"][span], below, weight))
+                side.append(_Example(slots[span], values[span], below, weight))
         return self
 
     def _learn(self, example: _Example, label: int) -> float:
-        """Returns the margin by which the layer had it right."""
-        caution = self._caution(label)
+        """Returns the margin by which the weights had it right."""
         margin = self._step(example, label, self._counts.ratios(example.slots))
         weight = HARD if margin < _MARGIN else 1
         self._counts.add(example.slots, label, weight)
@@ -114,7 +119,7 @@ class Learner:
         if others := self._kept[1 - label]:
             for turn in range(_REHEARSALS if weight == HARD else self._runs[label] > _RUN):
                 self._rehearse(others[self._drawn(turn, len(others))], 1 - label)
-        return max(margin - caution, min(margin, example.below if label else -example.below))
+        return margin
 
     def _rehearse(self, example: _Example, label: int) -> None:
         """As if it were new: what only this lesson had would give its label away."""
@@ -130,7 +135,7 @@ class Learner:
         if margin < _MARGIN:
             # A few lessons of one class against many of the other would be learned by heart.
             rate = (
-                _RATE * min(self._lessons) / (min(self._lessons) + max(self._lessons) / 10 + 0.01)
+                _RATE * min(self._lessons) / (min(self._lessons) + max(self._lessons) / 20 + 0.01)
             )
             inputs = list(zip((1, -below, bayes), self._rates, strict=True))
             reach = rate * float(values.dot(values)) + sum(x * x * r for x, r in inputs)
@@ -143,12 +148,12 @@ class Learner:
             self._rates = [r / (1 + _SETTLING * x * x * r) for x, r in inputs]
         return margin
 
-    def _caution(self, label: int) -> float:
-        """With few lessons of the other class, anything at all looks like this one."""
-        if not all(self._lessons):
-            return math.inf
-        odds = (self._lessons[label] + 1) / (self._lessons[1 - label] + 1)
-        return _CAUTION * max(math.log(odds) - 1, 0)
+    def _line(self) -> Line:
+        bias, doubt, _ = self._shared
+        ham, spam = self._lessons
+        # The first lessons are mostly the base's mistakes, and alone would turn it upside down.
+        trust = (ham + spam) / (ham + spam + _HALF_TRUSTED) if ham and spam else 0
+        return Line(bias, doubt, trust, _caution(ham, spam), _caution(spam, ham) + _HAM_FIRST)
 
     def _keep(self, example: _Example, label: int, weight: int) -> None:
         """A reservoir: each lesson of the class has the same chance to be in it."""
@@ -170,6 +175,12 @@ class Learner:
         weights = self._corrections.take(slots) + self._shared[2] * self._counts.ratios(slots)
         steps: np.ndarray = np.rint(weights / STEP).clip(-32767, 32767).astype(np.int16)
         return steps
+
+
+def _caution(own: int, others: int) -> float:
+    """With few lessons of the other class, anything at all looks like this one."""
+    odds = (own + 6) / (others + 6 + others * others / _ENOUGH)
+    return _CAUTION * max(math.log(odds) - 1.5, 0)
 
 
 _LISTS = ("_shared", "_rates", "_lessons", "_runs")

@@ -1,0 +1,200 @@
+"""What lessons do to scores."""
+
+import re
+
+import pytest
+
+from classifier import model
+from classifier.corpus.document import Document
+from classifier.evaluation.replay import replay
+from classifier.layers import counts, deriving
+from classifier.mail_model import MailModel
+from classifier.scorer import GTUBE, Scorer
+from tests.layers.mailbox import Site, base_model, mail, many, near_copy
+
+PROBES = many("work", 5, 700) + many("pills", 5, 700) + many("loans", 5, 700)
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site(tmp_path, base_model())
+
+
+@pytest.mark.parametrize(("topic", "label"), [("work", "spam"), ("pills", "ham")])
+@pytest.mark.parametrize("earlier", [0, 100])
+def test_one_correction_flips_its_near_copies_and_little_else(site, topic, label, earlier):
+    site.teach_both(many("work", earlier, 100), many("pills", earlier, 100))
+    wrong, *others = many(topic, 40)
+    (before,) = site.verdicts([wrong, near_copy(wrong), *others])
+    assert before != label
+    site.teach(label, [wrong])
+    assert site.verdicts([wrong, near_copy(wrong)]) == {label}
+    assert site.verdicts(others) == {before}
+
+
+@pytest.mark.parametrize("raw", [b"", b"Subject: hi\n\n", b"\n" + b"x" * 40_000], ids=len)
+def test_p18_a_message_with_hardly_any_features_is_learned(site, raw):
+    for label in "spam", "ham":
+        site.teach(label, [raw])
+        assert site.verdicts([raw]) == {label}
+        assert site.verdicts(many("work", 5)) == {"ham"}
+
+
+def test_a_correction_beats_a_sure_model_and_a_high_threshold(tmp_path):
+    base = base_model()
+    sure = MailModel(base.groups, base.codes, base.levels, -500.0, base.trained_on)
+    site = Site(tmp_path, sure, threshold=0.999999)
+    site.teach("spam", [mail("work", 0)])
+    assert site.verdicts([mail("work", 0)]) == {"spam"}
+
+
+def test_near_copies_keep_their_own_labels(site):
+    first = mail("loans", 0)
+    site.teach("spam", [first])
+    site.teach("ham", [near_copy(first)])
+    assert site.verdicts([first]) == {"spam"}
+    assert site.verdicts([near_copy(first)]) == {"ham"}
+
+
+@pytest.mark.parametrize("blank", [False, True])
+@pytest.mark.parametrize("rescued", [0, 2])
+def test_p19_500_spam_reports_leave_ordinary_mail_alone(tmp_path, blank, rescued):
+    site = Site(tmp_path, None if blank else base_model())
+    site.teach("ham", many("club", rescued))
+    site.teach("spam", many("loans", 400) + many("pills", 100, words=5))
+    assert site.verdicts(many("work", 50) + many("work", 20, 50, words=15)) == {"ham"}
+    assert site.verdicts(many("loans", 5)) == {"spam"}
+
+
+@pytest.mark.parametrize(("label", "added"), [("spam", 10), ("ham", -6)])
+def test_lessons_of_one_sender_carry_over_within_bounds_unless_they_disagree(site, label, added):
+    *issues, last = (re.sub(b"From: .*", b"From: news@example.com", raw) for raw in many("news", 9))
+    before, other = site.scores([last, mail("news", 100)])
+    site.teach(label, issues)
+    assert site.scores([last, mail("news", 100)]) == [before + added, other]
+    assert sum(term.weight for term in site.scorer.explain(last)) == pytest.approx(before + added)
+    site.teach("ham" if label == "spam" else "spam", issues[:1])
+    assert "lessons from this sender" not in [term.text for term in site.scorer.explain(last)]
+
+
+def test_a_few_mistakes_of_both_kinds_do_not_turn_the_base_upside_down(site):
+    site.teach_both(many("pills", 2), many("work", 2))
+    assert site.verdicts(many("work", 30, 100)) == {"ham"}
+    assert site.verdicts(many("pills", 30, 100)) == {"spam"}
+
+
+def test_500_ham_lessons_let_no_spam_through(site):
+    site.teach("ham", many("club", 500))
+    assert site.verdicts(many("pills", 50)) == {"spam"}
+
+
+@pytest.mark.parametrize("order", [("ham", "spam"), ("spam", "ham")])
+def test_folders_taught_one_after_the_other_generalise(tmp_path, order):
+    site = Site(tmp_path)
+    for label in order:
+        site.teach(label, many("club" if label == "ham" else "loans", 150))
+    assert site.verdicts(many("club", 30, 500)) == {"ham"}
+    assert site.verdicts(many("loans", 30, 500)) == {"spam"}
+
+
+def test_p24_twice_equals_once_and_forgetting_restores_the_scores(site):
+    untaught = site.scores(PROBES)
+    ham, spam, extra = many("work", 20), many("loans", 20), many("pills", 2)
+    site.teach_both(ham, spam)
+    taught = site.scores(PROBES)
+    site.teach("spam", spam)
+    assert site.scores(PROBES) == taught != untaught
+    site.teach("ham", extra)
+    assert site.scores(PROBES) != taught
+    site.forget(extra)
+    assert site.scores(PROBES) == taught
+    site.forget(ham + spam)
+    assert site.scores(PROBES) == untaught
+
+
+def test_p26_users_start_from_the_site_and_cannot_spoil_each_other(site):
+    site.teach_both(many("news", 40), many("loans", 40))
+    issues = many("news", 10, 500)
+    shared = site.scores(issues)
+    site.teach("ham", many("work", 30), "sales")
+    site.teach("spam", many("news", 100, 100), "sales")
+    site.teach("ham", many("club", 1), "office")
+    assert site.verdicts(issues, "sales") == {"spam"}
+    assert site.verdicts(issues, "office") == {"ham"}
+    assert site.scores(issues, "newcomer") == site.scores(issues) == shared
+
+
+def test_a_users_lesson_outranks_the_sites(site):
+    raw = mail("pills", 0)
+    site.teach("spam", [raw], "office")
+    site.teach("ham", [raw])
+    assert site.verdicts([raw], "office") == {"spam"}
+    assert site.verdicts([raw], "sales") == {"ham"}
+
+
+def test_hosts_agree_however_the_lessons_reached_them(tmp_path, monkeypatch):
+    monkeypatch.setattr(deriving, "_QUICK", 100)  # so that learners are saved
+    monkeypatch.setattr(counts, "_MOST", 150)  # and counts are halved
+    at_once, in_steps = Site(tmp_path / "a", base_model()), Site(tmp_path / "b", base_model())
+    ham, spam = many("club", 330), many("loans", 330)
+    in_steps.teach_both(many("news", 5), many("pills", 5), "office")
+    for start, end in (0, 1), (1, 260), (260, 261), (261, 330):
+        in_steps.teach_both(ham[start:end], spam[start:end])
+        if end != 260:
+            in_steps = Site(in_steps.state, base_model())
+    at_once.teach_both(ham, spam)
+    at_once.teach_both(many("news", 5), many("pills", 5), "office")
+    for user in "", "office":
+        assert at_once.scores(PROBES, user) == in_steps.scores(PROBES, user)
+
+
+def test_replay_gives_the_scores_of_the_daemon(site):
+    mailbox = [("ham", mail("club", 0)), ("spam", mail("loans", 0))] * 2  # the repeats are no news
+    for number in range(1, 6):
+        mailbox += [("ham", mail("club", number)), ("spam", mail("loans", number))]
+    mailbox += [("spam", near_copy(mail("loans", 1))), ("spam", b"\n" + GTUBE.encode())]
+    expected = []
+    for label, raw in mailbox:
+        expected += site.scores([raw])
+        site.teach(label, [raw])
+    documents = [Document("-", label, raw) for label, raw in mailbox]
+    assert [log_odds for _, log_odds in replay(base_model(), documents)] == expected
+
+
+def test_a_message_scores_the_same_alone_and_in_a_batch(site):
+    site.teach_both(many("club", 10), many("loans", 10))
+    raws = many("loans", 40)
+    assert site.scores(raws) == [site.scores([raw])[0] for raw in raws]
+
+
+@pytest.mark.parametrize("user", ["", "office"])
+def test_the_explanation_adds_up(site, user):
+    site.teach_both(many("club", 20), many("loans", 20))
+    site.teach("ham", many("pills", 2), "office")
+    site.teach("spam", many("work", 30), "office")
+    for raw in [*PROBES, mail("pills", 0), near_copy(mail("work", 0)), b""]:
+        terms = site.scorer.explain(raw, user)
+        assert sum(term.weight for term in terms) == pytest.approx(site.scores([raw], user)[0])
+    groups = {term.group for term in site.scorer.explain(mail("loans", 99), user)}
+    assert "site body" in groups
+
+
+def test_gtube_is_spam_whatever_was_taught(tmp_path):
+    site, raw = Site(tmp_path), f"Subject: test\n\n{GTUBE}\n".encode()
+    assert Scorer(model.load("none")).verdicts([raw])[0].verdict == "spam"
+    site.teach("ham", [raw])
+    assert site.verdicts([raw]) == {"spam"}
+    assert [term.weight for term in site.scorer.explain(raw)] == site.scores([raw])
+
+
+def test_lessons_correct_another_kind_of_model(tmp_path):
+    class Wrapped(model.Model):
+        kind, classes = "wrapped", model.HAM_SPAM
+        scores, explain, contents = base_model().scores, base_model().explain, base_model().contents
+        restore = None
+
+    site = Site(tmp_path, Wrapped())
+    site.teach_both(many("pills", 30), many("work", 30))
+    assert site.verdicts(many("work", 5, 100)) == {"spam"}
+    terms = site.scorer.explain(mail("work", 100))
+    assert sum(term.weight for term in terms) == pytest.approx(site.scores([mail("work", 100)])[0])
