@@ -34,11 +34,13 @@ def add_setup(parser: argparse.ArgumentParser, without: tuple[str, ...] = ()) ->
             shown, bare = setting.metadata["shown"], _IF_BARE[name]
             group.add_argument(flag, metavar=shown, nargs="?", const=bare, help=about)
         else:
-            group.add_argument(flag, metavar=setting.metadata["shown"], help=about)
+            action = "append" if name == "strip" else "store"
+            group.add_argument(flag, metavar=setting.metadata["shown"], action=action, help=about)
 
 
 def choices_from(args: argparse.Namespace) -> dict[str, Any]:
     given = {name: vars(args).get(name) for name in ("preset", *setup.SETTINGS)}
+    given["strip"] = ",".join(args.strip) if args.strip else None
     return {
         name: setup.parse(name, value)[1] if isinstance(value, str) else value
         for name, value in given.items()

@@ -57,9 +57,9 @@ def summary(figures: dict[str, Any]) -> str:
     return "\n\n".join([*parts, *overlap_note(figures)])
 
 
-def overlap_note(figures: dict[str, Any]) -> Iterator[str]:
+def overlap_note(figures: dict[str, Any], with_accuracy: bool = True) -> Iterator[str]:
     if seen := figures["also_in_training"]:
-        unseen = figures["accuracy_on_unseen"]
+        unseen = figures["accuracy_on_unseen"] if with_accuracy else None
         rest = "" if unseen is None else f" On the others, accuracy is {percent(unseen)}."
         yield f"{seen:,} of {figures['documents']:,} test documents are also in training.{rest}"
 

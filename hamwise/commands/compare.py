@@ -59,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
         display.table(display.result_rows(results)),
         display.table(rows, left=2),
         "Points, won and lost are the second's. A p under 0.05 is unlikely to be chance.",
-        *display.overlap_note(next(iter(figures.values()))),
+        *display.overlap_note(next(iter(figures.values())), with_accuracy=False),
         sep="\n\n",
     )
     return 0

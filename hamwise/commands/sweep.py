@@ -66,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
     print(printable(f"Best by {method}: {points[best].phrase()}"))
     if not len(corpus.test):
         print("The best of many is flattered. For a fair figure, keep documents back with --test.")
-    for note in display.overlap_note(figures):
+    for note in display.overlap_note(figures, with_accuracy=False):
         print(note)
     return 0
 

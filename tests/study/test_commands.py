@@ -156,6 +156,13 @@ def test_a_sweep_tokenises_once_and_chooses_without_the_test_set(
     assert "stem=english test" in (tmp_path / "a.svg").read_text()
 
 
+def test_repeated_strip_flags_add_up(tmp_path, capsys, topics):
+    run(
+        capsys, "train", topics, "--strip", "html", "--strip", "digits,quotes", "-o", tmp_path / "m"
+    )
+    assert model.load(tmp_path / "m").setup.strip == ("digits", "html", "quotes")
+
+
 def test_ranges():
     points = sweep.grid({}, ["labelled-fraction=0,0.1:0.3:0.1"])
     assert [point.setup.labelled_fraction for point in points] == [0, 0.1, 0.2, 0.3]
