@@ -4,7 +4,7 @@ import os
 import re
 from functools import cache, lru_cache
 
-RANDOM = re.compile(r"[b-df-hj-np-tv-xz]{6}|[a-z]\d+[a-z]+\d|\d{4}")  # a name that nobody chose
+_RANDOM = re.compile(r"[b-df-hj-np-tv-xz]{6}|[a-z]\d+[a-z]+\d|\d{4}")
 _SOBER_ENDINGS = frozenset(
     "com org net edu gov mil int app dev email coop aero cat news bank example test".split()
 )
@@ -82,4 +82,4 @@ def kinds(host: str) -> tuple[str, ...]:
     if name in _FREE_MAIL:
         return ("free",)
     cheap = top in _CHEAP_COUNTRIES or (len(top) > 2 and top not in _SOBER_ENDINGS and name != top)
-    return ("cheap-ending",) * cheap + ("random",) * bool(RANDOM.search(name))
+    return ("cheap-ending",) * cheap + ("random",) * bool(_RANDOM.search(name))

@@ -3,11 +3,12 @@
 A header that is missing gives no sign, since saved and rebuilt mail often lacks them.
 """
 
+import binascii
 import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from classifier.features.domains import BRANDS, RANDOM, kinds, owner
+from classifier.features.domains import BRANDS, kinds, owner
 from classifier.mail.message import Message
 from classifier.mail.mime import Headers
 
@@ -20,6 +21,10 @@ _ROLE = re.compile("reply|news|notif|alert|order|receipt|billing|hello|team")
 _POSTMASTER = re.compile("(?i)mailer-daemon|postmaster")
 _RESERVED = re.compile(r"(?:^|\.)example(?:\.(?:com|net|org))?$")  # a blanked address (RFC 2606)
 _MISSPELT = re.compile(r"[a-z][I0][a-z]|\b0[a-z]{3}")  # "WaImart"
+_RANDOM_NAME = re.compile(r"[b-df-hj-np-tv-xz]{6}|[a-z]\d+[a-z]+\d|\d{5}")
+_STRAY_PATH = re.compile(
+    r"/wp-(?!content/uploads)|/\.well-known/|/cgi-bin/|ipfs|/url\?|\.php(?:[?#]|$)"
+)
 _PICTURE = re.compile("[\u2600-\u27bf\U0001f300-\U0001faff]")
 _DATE = re.compile(rb"\d \w{3} +(\d{2,4}) +\d\d?:\d\d")
 _GENERIC = frozenset(("the", "and", "com", "mail", "email", "info", "support", "service"))
@@ -46,6 +51,12 @@ def signs(message: Message) -> list[str]:
         found += _of_recipient(message, sender)
     if message.links or "://" in message.text:
         found += _of_links(message, sender.home)
+    if (
+        0 < len(message.links) <= 8
+        and "name-in-address" in sender.signs
+        and _is_run_together(sender)
+    ):
+        found.append("name-run-together")
     if message.parts:
         found += _of_parts(message)
     return found
@@ -71,7 +82,7 @@ def _sender(header: str) -> _Sender:
     if _RESERVED.search(host) or _POSTMASTER.match(local):
         return _Sender(f"{local}@{host}", "", name, ())
     found = [f"from-{kind}" for kind in kinds(host)]
-    if RANDOM.search(local):
+    if _RANDOM_NAME.search(local.partition("+")[0]):
         found.append("from-random-name")
     if _ROLE.search(local):
         found.append("from-role")
@@ -102,11 +113,15 @@ def _kinship(name: str, local: str, host: str) -> str:
         return "name-borrowed-brand"
     if any(word in firm for word in words if word not in _GENERIC):
         return "name-in-domain" if host == home else "name-in-subdomain"
-    if len(words) > 1 and local == "".join(name.strip('" ').split()) and not kinds(host):
-        return "name-run-together"
     if any(word in local for word in words):
         return "name-in-address"
     return "name-unrelated" if words else ""
+
+
+def _is_run_together(sender: _Sender) -> bool:
+    """Throwaway domains send as "Prize Centre <prizecentre@...>"."""
+    words, (local, _, host) = sender.name.strip('" ').split(), sender.address.partition("@")
+    return len(words) > 1 and local == "".join(words) and "free" not in kinds(host)
 
 
 def _of_headers(message: Message, sender: _Sender) -> list[str]:
@@ -163,14 +178,16 @@ def _of_recipient(message: Message, sender: _Sender) -> list[str]:
     address, found = f"{local}@{host}", []
     if address == sender.address:
         return ["to-self"] if sender.home else []
-    if host in sender.name and sender.home != host:
+    firm = owner(host)[0].partition(".")[0] if not kinds(host) else host
+    if len(firm) > 4 and firm in sender.name and firm not in sender.home:
         found.append("recipient-in-name")
     if host in message.subject.lower():
         found.append("recipient-in-subject")
     if address in message.text[:300] and b"in-reply-to" not in message.headers:
         found.append("recipient-in-opening")
+    spellings = address, binascii.b2a_base64(address.encode()).decode().rstrip("=\n")
     for target, _ in message.links[:3]:
-        if target.endswith(address) and not target.startswith("mailto"):
+        if target.rstrip("=").endswith(spellings) and not target.startswith("mailto"):
             found.append("recipient-in-link")
     return found
 
@@ -191,8 +208,10 @@ def _of_links(message: Message, home: str) -> set[str]:
             found.add("links-repeated")
         if targets[0].startswith("http:"):
             found.add("link-insecure")
-    else:
-        hosts = set(map(str.lower, _LINK.findall(message.text)[:40]))
+        if distinct <= 3 and any(map(_STRAY_PATH.search, targets)):
+            found.add("link-stray-path")
+    elif message.text.count("://") <= 2 and b"in-reply-to" not in message.headers:
+        hosts = set(map(str.lower, _LINK.findall(message.text)))  # more are references
     # Newsletters and discussions link to all sorts, so a kind counts only where it prevails.
     noted = [kind for host in hosts for kind in kinds(host)]
     found |= {f"link-{kind}" for kind in set(noted) if 2 * noted.count(kind) >= len(hosts)}

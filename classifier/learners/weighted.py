@@ -39,7 +39,9 @@ def fit(
 def ratios(negative: np.ndarray, positive: np.ndarray, smoothing: float) -> np.ndarray:
     """Naive Bayes's log-count ratio for each feature, from its count in each class."""
     above, below = positive + smoothing, negative + smoothing
-    log_ratios: np.ndarray = np.log(above / below * (below.sum() / above.sum()), dtype=np.float32)
+    log_ratios: np.ndarray = np.log(
+        above / below * (below.sum() / (above.sum() or 1)), dtype=np.float32
+    )
     return log_ratios
 
 

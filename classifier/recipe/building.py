@@ -32,8 +32,11 @@ class Builder:
         self.recipe = recipe
         self.originals = len(examples)
         padded = _padded(examples, recipe.padded_weight)
-        self.examples = [*examples, *(example for _, example in padded)]
-        self._original = np.array([*range(len(examples)), *(number for number, _ in padded)])
+        self.examples = [*examples, *(example for _, _, example in padded)]
+        # The two examples that each row was made of.
+        self._parents = np.array(
+            [*((n, n) for n in range(len(examples))), *(p[:2] for p in padded)]
+        )
         features = extract([example.message for example in self.examples], PORTABLE)
         self._rows = Rows.of(features)
         self._is_spam = np.array([example.is_spam for example in self.examples])
@@ -50,12 +53,13 @@ class Builder:
 
     def build(self, chosen: np.ndarray) -> MailModel:
         """A model of the chosen examples."""
-        recipe, is_spam, used = self.recipe, self._is_spam, chosen[self._original]
+        recipe, is_spam, used = self.recipe, self._is_spam, chosen[self._parents].all(axis=1)
         shortfall = np.where(is_spam, 1, -1) * (recipe.boundary - self._sign_scores)
         wide = np.maximum(1, (recipe.old_margin + shortfall) / recipe.text_weight)
         costs, margins = recipe.cost * self._weights * used, np.where(self._old, wide, 1)
-        text, bias = weighted.fit_scaled(self._rows, is_spam, self._scale(used), costs, margins)
-        weights = self._signs + recipe.text_weight * text
+        scale, old_ratios = self._freedom(used)
+        text, bias = weighted.fit_scaled(self._rows, is_spam, scale, costs, margins)
+        weights = self._signs + recipe.text_weight * text + recipe.old_bayes_share * old_ratios
         slots = weights.nonzero()[0]
         spam = int(is_spam[: self.originals][chosen].sum())
         return MailModel.from_weights(
@@ -66,15 +70,18 @@ class Builder:
             {"ham": int(chosen.sum()) - spam, "spam": spam},
         )
 
-    def _scale(self, used: np.ndarray) -> np.ndarray:
-        """How freely each feature's weight may grow."""
+    def _freedom(self, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How freely each weight may grow, and Bayes's ratios for the features of old mail alone."""
         used = used & (np.arange(len(used)) < self.originals)
         ham, spam = (self._rows.counts(used & self._old & (self._is_spam == c)) for c in (0, 1))
         modern = self._rows.counts(used & ~self._old)
-        telling = np.abs(weighted.ratios(ham, spam, 0.05))
-        only_old = np.where(self._origin, telling, np.maximum(1, telling / 2))
-        scale = np.where(modern == 0, only_old, ~self._origin)
-        return (scale * (ham + spam + modern >= self.recipe.least_count)).astype(np.float32)
+        known = ham + spam >= self.recipe.least_count
+        ratios = np.zeros(SLOTS, np.float32)
+        ratios[known] = weighted.ratios(ham[known], spam[known], 0.05)
+        ratios[modern > 0] = 0
+        # Who wrote to whom tells modern corpora apart, not their classes.
+        scale = np.where(self._origin, np.abs(ratios), np.maximum(1, np.abs(ratios) / 2))
+        return scale * (ham + spam + modern >= self.recipe.least_count), ratios
 
 
 def _column(group: str) -> int:
@@ -88,17 +95,19 @@ def _in_group(features: Features, group: str) -> np.ndarray:
     return cells.repeat(features.sizes.ravel())
 
 
-def _padded(examples: Sequence[Example], weight: float) -> list[tuple[int, Example]]:
-    """Copies of the modern spam with good text appended, each with its original's number."""
-    texts = [example.message.text for example in examples if not example.is_spam]
-    good = [words for text in texts if len(words := text.split()) >= _PADDING_WORDS]
+def _padded(examples: Sequence[Example], weight: float) -> list[tuple[int, int, Example]]:
+    """Copies of the modern spam with good text appended, after the numbers of both parents."""
+    good = [
+        (number, " ".join(words[:_PADDING_WORDS]))
+        for number, example in enumerate(examples)
+        if not example.is_spam and len(words := example.message.text.split()) >= _PADDING_WORDS
+    ]
     choose = random.Random(0).choice
     copies = []
     for number, example in enumerate(examples):
-        if weight and good and example.is_spam and not example.source.old:
-            text = f"{example.message.text} {' '.join(choose(good)[:_PADDING_WORDS])}"
-            message = example.message._replace(text=text[:MAX_TEXT])
-            copies.append(
-                (number, example._replace(message=message, weight=example.weight * weight))
-            )
+        if good and example.is_spam and not example.source.old:
+            donor, padding = choose(good)
+            message = example.message._replace(text=f"{example.message.text} {padding}"[:MAX_TEXT])
+            copy = example._replace(message=message, weight=example.weight * weight)
+            copies.append((number, donor, copy))
     return copies

@@ -13,7 +13,6 @@ SHIPPED = model.SHIPPED.with_name("recipe.toml")
 class Source(msgspec.Struct, forbid_unknown_fields=True):
     name: str
     paths: list[str]
-    weight: float = 1
     ham_weight: float = 1
     most: int | None = None
     old: bool = False
@@ -26,6 +25,7 @@ class Recipe(msgspec.Struct, forbid_unknown_fields=True):
     boundary: float
     slope: float
     old_margin: float
+    old_bayes_share: float
     least_count: int
     padded_weight: float
     signs: dict[str, float]
