@@ -8,6 +8,7 @@ from classifier.learners.matrix import Matrix
 
 # Wang and Manning's interpolation: plain naive Bayes steadies the weights of rare features.
 _BAYES_SHARE = 0.2
+_PASSES = 5  # more take twice the time, and were no more accurate
 
 
 def fit(
@@ -22,7 +23,8 @@ def fit(
     for label in range(classes == 2, classes):
         ratios = weighted.ratios(overall - present[label], present[label], smoothing)
         # The root, since TF-IDF has already favoured the rare features that ratios favour.
-        own, offset = weighted.fit_scaled(rows, labels == label, np.abs(ratios) ** 0.5, costs)
+        scale = np.abs(ratios) ** 0.5
+        own, offset = weighted.fit_scaled(rows, labels == label, scale, costs, passes=_PASSES)
         to_scale = (np.abs(own) @ overall) / ((np.abs(ratios) @ overall) or 1)
         weights[label] = (1 - _BAYES_SHARE) * own + _BAYES_SHARE * to_scale * ratios
         bias[label] = (1 - _BAYES_SHARE) * offset

@@ -57,4 +57,4 @@ def train(documents: Iterable[Document], jobs: int) -> tuple[MailModel, np.ndarr
         return None
     features, prints = join([r[0] for r in results]), np.concatenate([r[1] for r in results])
     del results
-    return mail_training.fit(features, np.array(labels) == "spam"), prints
+    return mail_training.fit(features, np.array(labels) == "spam", jobs), prints
