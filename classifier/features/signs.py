@@ -178,8 +178,7 @@ def _of_recipient(message: Message, sender: _Sender) -> list[str]:
     address, found = f"{local}@{host}", []
     if address == sender.address:
         return ["to-self"] if sender.home else []
-    firm = owner(host)[0].partition(".")[0] if not kinds(host) else host
-    if len(firm) > 4 and firm in sender.name and firm not in sender.home:
+    if host in sender.name and sender.home != owner(host)[0]:
         found.append("recipient-in-name")
     if host in message.subject.lower():
         found.append("recipient-in-subject")

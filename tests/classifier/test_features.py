@@ -94,6 +94,7 @@ def test_owner_follows_the_public_suffix_list(host, expected):
         ("From: a@firm.org\nReply-To: b@gmail.com", "", {"reply-to-free"}),
         ("From: a@firm.org\nDKIM-Signature: v=1; d=mail.firm.org;", "", {"signed-by-home"}),
         ("To: a@firm.org\nSubject: firm.org quota", "", {"recipient-in-subject"}),
+        ("From: Acme via Chat <a@chat.com>\nTo: b@acme.com", "", {"name-in-domain"}),
         ("From: <>\nTo: undisclosed-recipients:;", "", {"to-nobody"}),
         ("From: a@firm.org", "see http://www.firm.org/a", {"link-home"}),
         ("From: a@firm.org", "see http://firm.org@192.0.2.1/", {"link-away", "link-numeric"}),
