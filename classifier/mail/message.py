@@ -40,6 +40,8 @@ class Message(NamedTuple):
 
 
 def read(raw: bytes) -> Message:
+    if raw.find(b"\n", 0, -1) < 0:
+        raw = raw.replace(b"\r", b"\n")  # saved with CR alone
     top, title = mime.parse(raw), ""
     if b"subject" not in top.headers and b"content-type" not in top.headers:
         top, title = _with_late_head(top)

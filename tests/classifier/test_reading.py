@@ -71,6 +71,11 @@ def test_line_ends_change_no_feature(lines):
     assert slots(b"\n".join(lines)) == slots(b"\r\n".join(lines))
 
 
+def test_a_file_saved_with_cr_alone_reads_the_same():
+    raw = multipart(b"mixed", html("<p>one\ntwo</p>"))
+    assert slots(raw.replace(b"\n", b"\r")) == slots(raw)
+
+
 def test_line_ends_do_not_move_the_cut_in_long_text():
     raw = b"Subject: x\n\n" + b"".join(b"line %d\r\n" % number for number in range(5000))
     assert len(read(raw).text) == MAX_TEXT
