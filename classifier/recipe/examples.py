@@ -38,8 +38,10 @@ def _examples(source: Source, folder: Path) -> list[Example]:
     found = list(_distinct(source, folder))
     counts = Counter(is_spam for _, is_spam, _ in found)
     # A source counts by the square root of its size, so that large ones do not drown the rest.
-    weights = {is_spam: (1000 / max(count, 100)) ** 0.5 for is_spam, count in counts.items()}
-    weights[False] = weights.get(False, 0) * source.ham_weight
+    weights = {
+        is_spam: factor * (1000 / max(counts[is_spam], 100)) ** 0.5
+        for is_spam, factor in ((False, source.ham_weight), (True, source.spam_weight))
+    }
     return [Example(message, spam, weights[spam], source, path) for message, spam, path in found]
 
 

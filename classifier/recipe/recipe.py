@@ -14,6 +14,7 @@ class Source(msgspec.Struct, forbid_unknown_fields=True):
     name: str
     paths: list[str]
     ham_weight: float = 1
+    spam_weight: float = 1
     most: int | None = None
     old: bool = False
     beside_recipe: bool = False
