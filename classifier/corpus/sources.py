@@ -92,6 +92,10 @@ class Sources:
             yield Document(path, label)
 
     def _maildir(self, root: str) -> Iterator[Document]:
+        """In order of arrival across the folders, since learning depends on the order."""
+        return iter(sorted(self._mail_folders(root), key=_arrival))
+
+    def _mail_folders(self, root: str) -> Iterator[Document]:
         # A root such as Maildir/.Trash is itself a folder with a role.
         own = self._role(_below_top(root))
         for path, below, _ in os.walk(root):
@@ -137,6 +141,13 @@ def _messages(maildir: str, label: str | None) -> Iterator[Document]:
                 deleted = "T" in entry.name.partition(":2,")[2]
                 if entry.is_file(follow_symlinks=False) and not deleted:
                     yield Document(entry.path, label)
+
+
+def _arrival(document: Document) -> tuple[int, str]:
+    try:
+        return os.stat(document.source).st_mtime_ns, os.path.basename(document.source)
+    except FileNotFoundError:  # a client has just renamed it, which its reader will report
+        return 0, ""
 
 
 def _label_in_name(path: str) -> str | None:

@@ -1,4 +1,5 @@
 import mailbox
+import os
 
 import pytest
 
@@ -40,6 +41,14 @@ def test_a_maildir_is_labelled_by_its_folders_roles(tmp_path):
     assert labels == dict.fromkeys(["a:2,S", "b", "j"], "ham") | dict.fromkeys("degh", "spam")
     assert found(tmp_path / ".Trash") == [(None, ".Trash/cur/f")]
     assert found(tmp_path / "Spam/Old") == [("spam", "Spam/Old/cur/g")]
+
+
+def test_a_maildir_comes_in_order_of_arrival(tmp_path):
+    names = ["cur/z", ".Junk/cur/y", "new/x", ".Junk/new/w"]
+    lay_out(tmp_path, *names)
+    for second, name in enumerate(names):
+        os.utime(tmp_path / name, (second, second))
+    assert [text for _, text in found(tmp_path)] == names
 
 
 @pytest.mark.parametrize(
