@@ -1,9 +1,10 @@
-"""Times `hamwise filter`, one process for each message, beside the bare import of numpy.
+"""Times `hamwise filter` and filter.py, a process for each message, beside importing numpy.
 
 python -m benchmarks.pipe CORPUS
 """
 
 import os
+import shutil
 import statistics
 import sys
 import tempfile
@@ -12,6 +13,7 @@ from pathlib import Path
 from benchmarks import harness
 
 MESSAGES = 40
+ROOT = Path(__file__).parents[1]
 
 
 def main() -> None:
@@ -25,26 +27,38 @@ def main() -> None:
         (folder / "settings.toml").write_text('threshold = 0.9\nlocal_domains = ["example.org"]\n')
         taught = ["--state", folder / "taught", "--config", folder / "settings.toml", "--user", "a"]
         harness.run([harness.HAMWISE, "learn", *taught, corpus / harness.LESSONS[0]])
+        # A read-only checkout, where our own modules are compiled anew for each message.
+        for package in "classifier", "model":
+            shutil.copytree(ROOT / package, folder / "bare" / package)
+        bare, message = shutil.copy(ROOT / "filter.py", folder / "bare"), folder / "message"
         commands = {
-            "numpy": [sys.executable, "-c", "import numpy"],
-            "plain": [harness.HAMWISE, "filter", "--state", folder / "fresh"],
-            "taught": [harness.HAMWISE, "filter", *taught],
+            "`import numpy`": [sys.executable, "-c", "import numpy"],
+            "`hamwise filter`": [harness.HAMWISE, "filter", "--state", folder / "fresh"],
+            "with a settings file and lessons": [harness.HAMWISE, "filter", *taught],
+            "filter.py": [sys.executable, ROOT / "filter.py", message],
+            "with no bytecode": [sys.executable, "-B", bare, message],
         }
         kinds = {"small": harness.SMALL, "modern": harness.MODERN}
         rows = []
         for kind, indexes in kinds.items():
             raws = [mail.path.read_bytes() for mail in harness.sample(corpus, indexes, MESSAGES)]
-            rows += compare(kind, commands, raws)
-        rows += compare("25 MB", commands, [harness.large_message(25)] * 5)
-    header = ["Mail", "Time", "`import numpy`", "Plain", "With a settings file and lessons"]
-    print(harness.table(header, rows))
+            rows += compare(kind, commands, raws, message)
+        rows += compare("25 MB", commands, [harness.large_message(25)] * 5, message)
+    print(harness.table(["Mail", "Time", *commands], rows))
 
 
-def compare(kind: str, commands: dict[str, list[object]], raws: list[bytes]) -> list[list[str]]:
-    turns = [
-        {name: harness.run(command, input=raw) for name, command in commands.items()}
-        for raw in [raws[0], *raws]
-    ][1:]
+def compare(
+    kind: str, commands: dict[str, list[object]], raws: list[bytes], message: Path
+) -> list[list[str]]:
+    def timed(command: list[object]) -> harness.Timing:
+        with message.open("rb") as file:
+            return harness.run(command, stdin=file)
+
+    turns = []
+    for raw in [raws[0], *raws]:
+        message.write_bytes(raw)
+        turns.append({name: timed(command) for name, command in commands.items()})
+    del turns[0]  # it filled the caches
     rows = []
     for clock in "wall", "cpu":
         numpy, *ours = (

@@ -74,7 +74,7 @@ def check_maildir_name(data):
     text = os.fsdecode(data)
     name = names.parse(text)
     assert str(name) == text
-    if re.search("[;!]2", name.stem):
+    if re.search("[;!]2", text.removesuffix(name.info)):
         return  # a base name that holds mbsync's separator itself can be read in two ways
     resized = name.with_sizes(("S=1", "W=2"))
     assert names.parse(str(resized)) == resized
