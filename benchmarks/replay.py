@@ -107,7 +107,7 @@ def _replay(stream: Stream, ours: np.ndarray, theirs: np.ndarray) -> Row:
 
 
 def _corrected(stream: Stream, replayed: np.ndarray) -> Row:
-    """Where the filter never makes 50 errors, the count starts after its last."""
+    """On the mail after the 50th error: the base's if all is taught, else the filter's own."""
     is_spam = stream.is_spam
     taught: list[Document] = []
 
@@ -118,8 +118,11 @@ def _corrected(stream: Stream, replayed: np.ndarray) -> Row:
 
     sparing = np.array([odds for _, odds in replay(stream.base, stream.mail, teaches=corrects)])
     row: Row = {}
-    for name, scores in ("Everything taught", replayed), ("Only those 50 taught", sparing):
-        wrong = np.flatnonzero((scores >= 0) != is_spam)[:_CORRECTIONS]
+    for name, scores, counted in (
+        ("Everything taught", replayed, stream.unlearned),
+        ("Only those 50 taught", sparing, sparing),
+    ):
+        wrong = np.flatnonzero((counted >= 0) != is_spam)[:_CORRECTIONS]
         rest = slice(wrong.max(initial=-1) + 1, None)
         row[name] = _errors(scores[rest], is_spam[rest])
         row[f"{name}: base alone"] = _errors(stream.unlearned[rest], is_spam[rest])

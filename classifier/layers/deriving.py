@@ -90,11 +90,11 @@ class Deriver:
         progress, wanted = self._resume(job), job.wanted
         start = progress.stamp.position
         end = min(start + _QUICK, wanted.position)
-        if wanted.position > _QUICK:
-            if end < wanted.position and self._long is not progress:
-                self._recall_latest(job)
-            if end < wanted.position or not self._long or self._long.name == job.name:
-                self._long = progress
+        if end < wanted.position and self._long is not progress:
+            self._recall_latest(job)
+            self._long = progress
+        elif end > _QUICK // 2 and (not self._long or self._long.name == job.name):
+            self._long = progress  # bulk teaching is about to bring more
         try:
             for below, batch, is_spam in self._lessons(job, start, end):
                 progress.learner.learn(below, batch, is_spam)

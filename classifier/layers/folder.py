@@ -81,7 +81,7 @@ class Folder:
     def is_behind(self) -> bool:
         """Whether the store was written since the last refresh. It opens no file."""
         taught = self.store_time()
-        return bool(taught) and taught != _time(self.path / CHECKED)
+        return (bool(taught) or self.exists()) and taught != _time(self.path / CHECKED)
 
     def exists(self) -> bool:
         return os.access(self.root, os.F_OK, effective_ids=True)  # a failed stat costs far more

@@ -19,17 +19,17 @@ from classifier.layers.memory import Memory
 from classifier.model_file import Arrays, Description
 
 # Tuned on some streams and confirmed on others: docs/layers.md.
-_MARGIN = 7.0
+_MARGIN = 9.5
 _RATE = 2.0  # of the corrections
 _FIRST_SHARED = (0.0, 0.0, 0.02)  # the bias, the doubt and the gain
-_SHARED_RATES = (0.45, 0.02, 0.004)
-_SETTLING = 0.1  # how fast those three rates fall
+_SHARED_RATES = (0.75, 0.02, 0.007)
+_SETTLING = 0.06  # how fast those three rates fall
 _MOST_DOUBT = 0.8
 
 _HALF_TRUSTED = 30  # lessons
-_CAUTION = 8.0  # log odds held back for each factor of e by which a class is too large
+_CAUTION = 10.0  # log odds held back for each factor of e by which a class is too large
 _ENOUGH = 40  # lessons of the smaller class, from which on the odds soon stop mattering
-_HAM_FIRST = 0.6
+_HAM_FIRST = 1.0  # more caution about spam, since losing ham costs more
 _UNSURE = 2.5  # a lesson that was right by less is a correction, and is remembered for longer
 
 _KEPT = 200  # lessons of each class, to rehearse
@@ -134,9 +134,8 @@ class Learner:
         margin = log_odds if label else -log_odds
         if margin < _MARGIN:
             # A few lessons of one class against many of the other would be learned by heart.
-            rate = (
-                _RATE * min(self._lessons) / (min(self._lessons) + max(self._lessons) / 20 + 0.01)
-            )
+            fewer, more = sorted(self._lessons)
+            rate = _RATE * fewer / (fewer + more / 20 + 0.01)
             inputs = list(zip((1, -below, bayes), self._rates, strict=True))
             reach = rate * float(values.dot(values)) + sum(x * x * r for x, r in inputs)
             size = (_MARGIN - margin) / (1 + reach) * (1 if label else -1)

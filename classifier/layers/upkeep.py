@@ -127,7 +127,7 @@ def _tidy(ours: Path, wanted: dict[str, Stamp]) -> None:
     for path in ours, *filter(Path.is_dir, others[: _BASES_KEPT - 1]):
         kept = {CHECKED}
         for name, stamp in _stamps(path).items():
-            if name in wanted and stamp.rewrites == wanted[name].rewrites:
+            if name in wanted and stamp.leads_to(wanted[name]):
                 kept |= {name, stamp.file(name), name + SAVED}
             elif name in wanted and path == ours:  # it goes on scoring until it has a successor
                 kept |= {name, stamp.file(name)}

@@ -116,6 +116,29 @@ def test_a_damaged_store_is_reported_and_mail_gets_the_base_score(site):
     assert site.verdicts([SPAM]) == {"spam"}
 
 
+def test_a_store_that_was_moved_away_takes_its_lessons_along(site):
+    site.teach("spam", [SPAM])
+    (site.state / "lessons.db").unlink()
+    assert site.scorer.is_behind()
+    site.scorer.refresh()
+    assert not site.scorer.is_behind()
+    assert site.verdicts([SPAM]) == {"ham"}
+
+
+def test_a_restored_backup_gives_the_scores_of_its_own_lessons(tmp_path, monkeypatch):
+    monkeypatch.setattr(deriving, "_QUICK", 40)
+    site, fresh = Site(tmp_path / "a"), Site(tmp_path / "b")
+    site.teach("ham", many("club", 10))
+    backup = (site.state / "lessons.db").read_bytes()
+    site.teach("spam", many("pills", 50))
+    (site.state / "lessons.db").write_bytes(backup)
+    Site(site.state).scorer.refresh()
+    fresh.teach("ham", many("club", 10))
+    for one in Site(site.state), fresh:
+        one.teach("spam", many("loans", 55))
+    assert site.scores(many("loans", 3, 99)) == fresh.scores(many("loans", 3, 99))
+
+
 def test_a_damaged_lesson_is_reported_and_the_others_count(site):
     site.store.teach([lesson(1)._replace(excerpt=b"\x01rubbish"), Lesson.of("", "spam", SPAM)])
     with pytest.raises(StoreError, match="damaged"):
@@ -155,12 +178,13 @@ def test_a_long_log_holds_up_neither_its_own_correction_nor_anothers(site, monke
     assert seen[:2] == [{"ham"}, {"ham", "spam"}]
 
 
-def test_p28_words_that_never_repeat_stay_under_the_cap(site):
+def test_p28_words_that_never_repeat_stay_under_the_cap(site, monkeypatch):
+    monkeypatch.setattr(deriving, "_QUICK", 300)
     sizes = []
-    for start in 0, 1600:
+    for start in 0, 500:
         site.store.teach(
-            lesson(number, model.HAM_SPAM[number % 2], words=200)
-            for number in range(start, start + 1600)
+            lesson(number, model.HAM_SPAM[number % 2], words=400)
+            for number in range(start, start + 500)
         )
         site.scorer.refresh()
         sizes.append(sum(path.stat().st_size for path in site.files()))
