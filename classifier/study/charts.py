@@ -40,7 +40,7 @@ class Chart(NamedTuple):
     diagonal: bool = False
 
     def draw(self, axes: "Axes") -> None:
-        from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
+        from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
         xs = [x for line in self.series for x, _ in line.points]
         named = any(isinstance(x, str) for x in xs)
@@ -53,6 +53,8 @@ class Chart(NamedTuple):
         if not named:
             if not self.diagonal and 0 < 30 * min(xs) <= max(xs):
                 axes.set_xscale("log")
+                narrow = max(xs) < 2000 * min(xs)
+                axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if narrow else (1,)))
                 axes.xaxis.set_minor_formatter(NullFormatter())
             elif all(isinstance(x, int) for x in xs):
                 axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))

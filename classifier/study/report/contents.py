@@ -83,6 +83,9 @@ class Study:
             f"Every figure is measured by {self.method}, with the same documents for each set-up. "
             "Vocabulary, feature selection and calibration are fitted on training documents alone."
         )
+        if self.shared:
+            given = ", ".join(f"{name} {_brief(value)}" for name, value in self.shared.items())
+            yield Paragraph(f"Every set-up starts from these settings: {given.replace('_', '-')}.")
         yield Table(display.result_rows(results))
         figures = metrics.summary(results[best], DEFAULT_THRESHOLD)
         verdict = f'The most accurate is "{best}", at {percent(results[best].accuracy)}.'
@@ -200,6 +203,12 @@ class Study:
             lines.append(Series(name, list(zip(stated.tolist(), happened.tolist(), strict=True))))
         subject = classes[1] if len(classes) == 2 else "the chosen class"
         return Chart(f"Stated probability of {subject}", "Share that was so", lines, diagonal=True)
+
+
+def _brief(value: object) -> str:
+    if isinstance(value, tuple):
+        return "+".join(value) if 0 < len(value) < 8 else f"({len(value)} words)"
+    return str(value).lower()
 
 
 def _by_fold(results: dict[str, Predictions]) -> Iterator[Block]:
