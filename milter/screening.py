@@ -53,7 +53,7 @@ class _Job(NamedTuple):
     recipients: Sequence[str]
     door: str
     id: str
-    sealed: bool = True
+    seal_for: str | None = ""
 
 
 class _Batch(NamedTuple):
@@ -107,15 +107,16 @@ class Screener:
         *,
         door: str,
         id: str = "",
-        sealed: bool = True,
+        seal_for: str | None = "",
     ) -> Outcome:
         """As `screen`, but a large message does not hold up the event loop.
 
-        The seal reads the whole message, so a caller that will not tag it can do without.
+        The seal holds in the mailbox of the user `seal_for`, or in all. It reads the whole
+        message, so a caller that will not tag it gives None.
         """
         import asyncio
 
-        job = _Job(raw, recipients, door, id, sealed)
+        job = _Job(raw, recipients, door, id, seal_for)
         if len(raw) > _LARGE:
             return self._report((await asyncio.to_thread(_screen, self._setup, [job]))[0])
         # Messages that arrive in one turn of the loop share the fixed cost of numpy's calls.
@@ -130,15 +131,16 @@ class Screener:
             batch.results.extend(_screen(self._setup, batch.jobs))
         return self._report(batch.results[place])
 
-    def sealed_verdict(self, raw: bytes) -> str | None:
+    def sealed_verdict(self, raw: bytes, user: str = "") -> str | None:
         """The verdict that one of our doors gave this very message. A sender cannot forge it."""
         key, (start, end) = self._setup.key, tagging.head_span(raw)
         if key is None or not (mark := _SEALED.search(raw[start:end])):
             return None
         verdict = mark[1].decode()
-        return (
-            verdict if hmac.compare_digest(mark[2], seal.seal(key, raw, verdict).encode()) else None
+        seals = (
+            seal.seal(key, raw, verdict, holder).encode() for holder in dict.fromkeys(("", user))
         )
+        return verdict if any(hmac.compare_digest(mark[2], one) for one in seals) else None
 
     def _report(self, screened: Screened) -> Outcome:
         for observer in self.observers:
@@ -190,10 +192,10 @@ def _scored(setup: _Setup, job: _Job, verdict: Verdict) -> Outcome:
     raw, settings, spam = job.raw, setup.settings, verdict.verdict == "spam"
     subject_tag = settings.subject_tag if spam else ""
     mark = f"{verdict.verdict}; probability={verdict.probability:.6f}"
-    if job.sealed and setup.key:
+    if job.seal_for is not None and setup.key:
         # The seal is checked on the delivered copy, which has the tagged Subject.
         sent = tagging.tag(raw, Outcome(None, "deliver", [], subject_tag)) if subject_tag else raw
-        mark += f"; seal={seal.seal(setup.key, sent, verdict.verdict)}"
+        mark += f"; seal={seal.seal(setup.key, sent, verdict.verdict, job.seal_for)}"
     score = points(verdict, settings.threshold)
     headers = [
         ("X-Spam-Flag", "YES" if spam else "NO"),

@@ -27,9 +27,10 @@ def load_key(state: str) -> bytes | None:
     return key if len(key) == _KEY_BYTES else None
 
 
-def seal(key: bytes, raw: bytes, verdict: str) -> str:
+def seal(key: bytes, raw: bytes, verdict: str, holder: str) -> str:
     """The same for each copy of the message, whatever was added on the way to the mailbox."""
-    return hashlib.blake2b(identity(raw) + verdict.encode(), key=key, digest_size=12).hexdigest()
+    sealed = identity(raw) + f"{verdict} {holder}".encode()
+    return hashlib.blake2b(sealed, key=key, digest_size=12).hexdigest()
 
 
 def _create(path: Path) -> None:

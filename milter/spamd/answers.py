@@ -36,7 +36,8 @@ async def answer(request: Request, caller: Caller, screener: Screener, teacher: 
         return await asyncio.to_thread(_tell, request.headers, raw, caller, teacher)
     tags = request.verb in ("PROCESS", "HEADERS")
     recipients = [caller.user] if caller.user else []
-    outcome = await screener.screen_async(raw, recipients, door="spamd", sealed=tags)
+    seal_for = caller.seal_for if tags else None
+    outcome = await screener.screen_async(raw, recipients, door="spamd", seal_for=seal_for)
     if outcome.action == "defer":
         raise Refusal(os.EX_TEMPFAIL, "The message could not be scored")
     verdict = outcome.verdict

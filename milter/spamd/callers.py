@@ -17,6 +17,8 @@ _CREDENTIALS = struct.Struct("iII")  # process, user, group
 class Caller(NamedTuple):
     user: str  # whose lessons count; "" for the site's alone
     may_teach: bool
+    # An account could teach itself that its own spam is ham, and send the sealed copy to others.
+    seal_for: str = ""
 
 
 def account_of(connection: socket.socket) -> int | None:
@@ -41,4 +43,4 @@ def identify(uid: int | None, claim: str, screener: Screener) -> Caller:
         return Caller(claim, True)
     # Exim and others name a user such as "nobody", so a false claim is still scored.
     own = users.name(account)
-    return Caller(account, bool(own) and users.name(claim or account) == own)
+    return Caller(account, bool(own) and users.name(claim or account) == own, own)

@@ -166,7 +166,7 @@ class Mailbox:
         key = sighting.key or self._key(raw)
         if self.book.is_swapping(key):
             raise Later
-        verdict, content = self.screener.sealed_verdict(raw), None
+        verdict, content = self.screener.sealed_verdict(raw, self.home.user), None
         last = self.book.last(key, place)
         if last and last.id > sighting.id and last.junk and not last.tagged:
             # The user has copied it to Junk, and the client is about to delete this file.

@@ -122,6 +122,15 @@ def test_an_account_can_neither_teach_nor_probe_another_user(door_with, trusted)
         assert door.teacher.label_of("nobody", identity(HAM)) == "spam"
 
 
+def test_an_accounts_seal_holds_only_for_itself(door_with):
+    need_root()
+    with door_with(unix=True) as door:
+        tagged = spamc(door, stdin=HAM, account="nobody")
+        assert door.screener.sealed_verdict(tagged, "nobody") == "ham"
+        assert door.screener.sealed_verdict(tagged, "bob") is None
+        assert door.screener.sealed_verdict(spamc(door, "-u", "al", stdin=HAM), "bob") == "ham"
+
+
 @pytest.mark.parametrize("opted_in", [False, True])
 def test_over_tcp_the_user_is_believed_only_by_choice(door_with, opted_in):
     with door_with(spamd_tell_over_tcp=opted_in) as door:
