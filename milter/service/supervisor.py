@@ -209,7 +209,8 @@ class _Supervisor:
             code = os.EX_OK
         except HamwiseError as error:
             code = error.exit_code
-            print("hamwise:", printable(str(error)), file=sys.stderr, flush=True)
+            # One write, so that a line from another process cannot land inside it.
+            sys.stderr.write(f"hamwise: {printable(str(error))}\n")
         except BaseException:
             log.exception("the %s failed", child.name)
         finally:
