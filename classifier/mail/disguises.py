@@ -14,6 +14,7 @@ _MIXED = re.compile(
 )
 _LOOK_ALIKE = re.compile(f"[{_LOOK_ALIKES}]")
 _ASCII = bytes(range(128))
+_NOT_GRAPHIC = bytes([*range(33), *range(128, 256)])
 _STYLED = re.compile("[\U0001d400-\U0001d7ff]{3}")  # bold or script letters meant for maths
 
 
@@ -21,7 +22,13 @@ def without_invisible(text: str) -> tuple[str, bool]:
     """The text less its zero-width characters, and whether they were splitting words."""
     if not _UNSEEN.search(_beyond_ascii(text)):
         return text, False
-    return _UNSEEN.sub("", text), len(_SPLIT_WORD.findall(text, 0, 20_000)) > 2
+    return _UNSEEN.sub("", text), len(_SPLIT_WORD.findall(text, 0, 3000)) > 2
+
+
+def visible_length(text: str) -> int:
+    """Less white space and zero-width characters."""
+    plain = text.encode(errors="ignore").translate(None, _NOT_GRAPHIC)
+    return len(plain) + len("".join(_UNSEEN.sub("", _beyond_ascii(text)).split()))
 
 
 def plain_letters(text: str) -> tuple[str, list[str]]:

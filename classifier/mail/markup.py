@@ -6,16 +6,16 @@ from functools import lru_cache
 from itertools import islice, repeat
 from typing import NamedTuple
 
-from classifier.mail.disguises import without_invisible
+from classifier.mail.disguises import visible_length
 
 MAX_LINKS = 40
-_WINDOW = 128 * 1024
+_WINDOW = 24 * 1024
 
 _UNSHOWN = re.compile(r"<(?:!--|(?i:(style|script|title))\b)")
 _CLOSERS = {name: re.compile(f"</(?i:{name})[^<>]*>?") for name in ("style", "script", "title")}
 _CLOSERS[""] = re.compile("--!?>")
 _HIDING = re.compile(
-    r":(?:(?<=display:) ?none|(?<=visibility:) ?hidden|(?<=opacity:) ?0(?![.\d])"
+    r":(?= ?[nh01])(?:(?<=display:) ?none|(?<=visibility:) ?hidden|(?<=opacity:) ?0(?![.\d])"
     r"|(?<=font-size:) ?([01])(?:px|pt)?(?![.\w%]))",
     re.IGNORECASE,
 )
@@ -24,14 +24,15 @@ _CONTAINERS = {
     for name in ("div", "span", "p", "font", "a", "td", "tr", "table", "section", "b", "i", "u")
 }
 _OPENING = re.compile(r"<([a-zA-Z]+)[^<>]*>")
-_ANCHOR = re.compile(r"<[aA]\s[^<>]*+>")
-_TARGET = re.compile(r"""(?i:href)\s*+=\s*+["']?\s*+([^\s"'<>]{1,500})""")
+# As in a browser, a tag that is never closed takes all the rest. So no search is ever repeated.
+_ANCHOR = re.compile(r"<[aA]\s[^>]*>?")
+_TARGET = re.compile(r"""[hH](?i:ref)\s*+=\s*+["']?\s*+([^\s"'<>]{1,500})""")
 _LINK_END = re.compile("</[aA]>")
-_TAG = re.compile(r"<(?:/?([a-zA-Z]++)|[/!?])[^<>]*+>")
+_TAG = re.compile(r"<(?:/?([a-zA-Z]++)|[/!?])[^>]*>?")
 # These do not part words, so "V<b>ia</b>gra" is read as it is shown.
 _INLINE = "span", "font", "strong", "em", "b", "i", "u", "wbr"
 _GAPS = {spelling: "" for name in _INLINE for spelling in (name, name.upper(), name.title())}
-_ENTITY = re.compile(r"&#?\w{1,32};?")
+_ENTITY = re.compile(r"(&#?\w{1,32};?)")
 
 
 class Page(NamedTuple):
@@ -114,17 +115,19 @@ def _text(source: str, enough: int) -> tuple[str, int]:
         names = pieces[1::2]
         images += names.count("img") + names.count("IMG")
         pieces[1::2] = map(_GAPS.get, names, repeat(" "))
-        texts.append(text := _unescape("".join(pieces)))
+        # Markup is mostly indentation, which every later step would have to wade through.
+        texts.append(text := _unescape(" ".join("".join(pieces).split())))
         if (at := end) < len(source):
-            enough -= sum(map(len, without_invisible(text)[0].split(None, enough)[:enough]))
-    return "".join(texts), images
+            enough -= visible_length(text)
+    return " ".join(texts), images
 
 
 def _unescape(text: str) -> str:
     if "&" not in text:
         return text
-    text = text.replace("&nbsp;", " ").replace("&zwnj;", "\u200c")  # the usual padding, quickly
-    return _ENTITY.sub(lambda entity: _character(entity[0]), text)
+    pieces = _ENTITY.split(text.replace("&nbsp;", " "))
+    pieces[1::2] = map(_character, pieces[1::2])
+    return "".join(pieces)
 
 
 @lru_cache(maxsize=1024)

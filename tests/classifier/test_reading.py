@@ -115,7 +115,7 @@ def test_p15_what_filters_and_mail_stores_add_is_no_feature():
         (multipart(b"mixed", b"Content-Type: application/pdf\n\n%PDF"), ""),
         (multipart(b"alternative", b"\ndecoy", html("<p>shown</p>")), "shown"),
         (html("V<b>ia</b>g<!-- x -->ra<br>now &amp; <style>p {}</style>here"), "Viagra now & here"),
-        (html("1 < 2 <!-- never closed"), "1 < 2 <!-- never closed"),
+        (html("1 < 2 <!-- never closed> <p>read on"), "1 < 2 read on"),
         (html(f"&#{'9' * 5000}; end")[:50], "\ufffd"),
     ],
 )
@@ -137,6 +137,7 @@ def test_a_character_split_between_encoded_words_is_whole():
         " ",
         "&nbsp;",
         "&#8203;",
+        "<p>&#32;&#8203;&#8199;</p>",
         "<p></p>",
         "<!-- good words -->",
         '<i style="display:none">good</i>',
