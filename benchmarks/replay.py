@@ -61,6 +61,7 @@ def main(argv: list[str] | None = None) -> int:
         replayed = stream.replayed(stream.base)
         rows = {
             "Errors in replay": _replay(stream, replayed, _bogofilter(stream.mail, args.cache)),
+            "Only wrong verdicts are taught": _only_corrected(stream),
             "Errors after 50 corrections": _corrected(stream, replayed),
             "Errors on the rest, after learning the first 30%": _first_part(stream),
             "Errors on one class, after 500 lessons of the other": _one_sided(stream),
@@ -104,6 +105,23 @@ def _replay(stream: Stream, ours: np.ndarray, theirs: np.ndarray) -> Row:
         "bogofilter, verdict": _errors(theirs, is_spam, _BOGOFILTER_FLAGGED),
         "Calibration error, %": 100 * float(np.average(abs(stated - happened), weights=sizes)),
     }
+
+
+def _only_corrected(stream: Stream) -> Row:
+    """As a user does who moves mail into and out of Junk. Unsure mail stays in the inbox."""
+
+    def corrects(document: Document, log_odds: float) -> bool:
+        return bool(log_odds >= _FLAGGED) != (document.label == "spam")
+
+    scores = np.array([odds for _, odds in replay(stream.base, stream.mail, teaches=corrects)])
+    is_spam = stream.is_spam
+    late = is_spam & (np.arange(len(scores)) >= len(scores) // 2)
+    row: Row = {}
+    for name, chosen in ("Ham flagged", ~is_spam), ("Spam missed", is_spam), ("Late spam", late):
+        for who, odds in ("", scores), (", base alone", stream.unlearned):
+            wrong = _errors(odds[chosen], is_spam[chosen], _FLAGGED)
+            row[f"{name}{who}, %"] = 100 * wrong / max(chosen.sum(), 1)
+    return row
 
 
 def _corrected(stream: Stream, replayed: np.ndarray) -> Row:

@@ -22,7 +22,7 @@ from classifier.layers.base import Base
 if TYPE_CHECKING:
     from classifier.layers.layer import Layer
 
-FORMAT = 1  # raise it with any change to how layers are derived or stored
+FORMAT = 2  # raise it with any change to how layers are derived or stored
 CHECKED = "checked"  # an empty file that has the store's time as of the last full refresh
 _MAX_OPEN = 64  # each mapped file holds a descriptor
 

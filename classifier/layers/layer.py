@@ -12,6 +12,8 @@ from classifier.verdict import Evidence
 
 STEP = 1 / 256  # weights are whole numbers of this
 SURE = 5.0  # log odds
+_HAM_FIRST = 0.6  # always held back from spam, since losing ham costs more
+_FADING = 2.0
 # What a sender's earlier lessons add. A From header can be forged, so it is bounded.
 _PER_LESSON = 2.0
 _SENDERS_HAM, _SENDERS_SPAM = 3, 5  # the most lessons that count
@@ -28,10 +30,14 @@ class Line(NamedTuple):
     trust: float  # the share of all this that counts; 0 while the layer knows one class
     ham_caution: float  # held back from what the layer would add for ham
     spam_caution: float
+    suspect: float  # the score from below at which `spam_caution` has faded out
 
     def added(self, below: float, weighed: float) -> float:
+        # Else a user who only corrects would never teach enough ham to earn the layer's trust.
+        ordinary = min(max((self.suspect - below) / _FADING, 0), 1)
+        spam_caution = _HAM_FIRST + ordinary * self.spam_caution
         added = weighed + self.bias - self.doubt * below
-        return self.trust * (added - min(max(added, -self.ham_caution), self.spam_caution))
+        return self.trust * (added - min(max(added, -self.ham_caution), spam_caution))
 
 
 class Layer(NamedTuple):

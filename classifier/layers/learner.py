@@ -19,17 +19,16 @@ from classifier.layers.memory import Memory
 from classifier.model_file import Arrays, Description
 
 # Tuned on some streams and confirmed on others: docs/layers.md.
-_MARGIN = 9.5
+_MARGIN = 7.0  # a wider one ranks as well, but is too sure and flags more ham
 _RATE = 2.0  # of the corrections
 _FIRST_SHARED = (0.0, 0.0, 0.02)  # the bias, the doubt and the gain
-_SHARED_RATES = (0.75, 0.02, 0.007)
-_SETTLING = 0.06  # how fast those three rates fall
+_SHARED_RATES = (0.45, 0.02, 0.004)
+_SETTLING = 0.1  # how fast those three rates fall
 _MOST_DOUBT = 0.8
 
 _HALF_TRUSTED = 30  # lessons
-_CAUTION = 10.0  # log odds held back for each factor of e by which a class is too large
+_CAUTION = 8.0  # log odds held back for each factor of e by which a class is too large
 _ENOUGH = 40  # lessons of the smaller class, from which on the odds soon stop mattering
-_HAM_FIRST = 1.0  # more caution about spam, since losing ham costs more
 _UNSURE = 2.5  # a lesson that was right by less is a correction, and is remembered for longer
 
 _KEPT = 200  # lessons of each class, to rehearse
@@ -152,7 +151,8 @@ class Learner:
         ham, spam = self._lessons
         # The first lessons are mostly the base's mistakes, and alone would turn it upside down.
         trust = (ham + spam) / (ham + spam + _HALF_TRUSTED) if ham and spam else 0
-        return Line(bias, doubt, trust, _caution(ham, spam), _caution(spam, ham) + _HAM_FIRST)
+        suspect = 1.5 - math.log(max(ham, 1)) / 2
+        return Line(bias, doubt, trust, _caution(ham, spam), _caution(spam, ham), suspect)
 
     def _keep(self, example: _Example, label: int, weight: int) -> None:
         """A reservoir: each lesson of the class has the same chance to be in it."""

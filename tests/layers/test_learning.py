@@ -83,6 +83,15 @@ def test_a_few_mistakes_of_both_kinds_do_not_turn_the_base_upside_down(site):
     assert site.verdicts(many("pills", 30, 100)) == {"spam"}
 
 
+def test_many_reports_and_few_rescues_catch_what_the_base_suspects(tmp_path):
+    blank = model.load("none")
+    site = Site(tmp_path, MailModel(blank.groups, blank.codes, blank.levels, 1.5, blank.trained_on))
+    site.teach("spam", many("loans", 150))
+    assert site.verdicts(many("loans", 10, 500)) == {"unsure"}
+    site.teach("ham", many("club", 2))
+    assert site.verdicts(many("loans", 10, 500)) == {"spam"}
+
+
 def test_500_ham_lessons_let_no_spam_through(site):
     site.teach("ham", many("club", 500))
     assert site.verdicts(many("pills", 50)) == {"spam"}
