@@ -15,8 +15,6 @@ from classifier.corpus.batches import process
 from classifier.corpus.document import Document
 from classifier.errors import DataError, UsageError
 from classifier.lessons.lesson import Lesson, excerpt
-from classifier.lessons.store import Head
-from classifier.lessons.users import SITE
 from classifier.mail.message import read
 from classifier.model import HAM_SPAM
 from milter import activity, tagging
@@ -85,19 +83,9 @@ class BulkLesson:
         for batch, seen in process(self._read, map(self._labelled, documents), jobs):
             pending += zip(batch, seen, strict=True)
             if len(pending) >= _PER_COMMIT:
-                before = self._teacher.store.heads()
                 self._store(pending)
                 pending = []
-                if jobs > 1 and self._only_appended(before):
-                    self._teacher.scorer.refresh()  # while the workers read on
         self._store(pending)
-
-    def _only_appended(self, before: dict[str, Head]) -> bool:
-        """Otherwise weights are derived afresh, which is best done once, at the end."""
-        heads = self._teacher.store.heads()
-        if self._user not in heads or (self._user == SITE and len(heads) > 1):
-            return False
-        return before.get(self._user, heads[self._user]).rewrites == heads[self._user].rewrites
 
     def _from_maildir(self, source: str, documents: Iterable[Document]) -> list[Document]:
         root = os.path.abspath(source)
@@ -139,7 +127,7 @@ class BulkLesson:
                 if b"X-Hamwise" not in head:
                     head = b""
                 elif not self._action:
-                    sealed = self._screener.sealed_verdict(raw)
+                    sealed = self._screener.sealed_verdict(raw, self._user)
             seen.append(_Seen(self._teacher.identity(raw), part, sealed, head, not raw))
         return seen
 
