@@ -5,6 +5,7 @@ run adds only the rest.
 """
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -18,7 +19,6 @@ from classifier.lessons.lesson import Lesson, excerpt
 from classifier.mail.message import read
 from classifier.model import HAM_SPAM
 from milter import activity, tagging
-from milter.screening import Screener
 from milter.teaching import Teacher, is_plain_mail
 
 FORGET = "forget"
@@ -35,6 +35,8 @@ RESULTS = {
     "too_old": "left out as older than max_lessons_per_user allows",
 }
 _PER_COMMIT = 1024
+# Not the seal, which holds for one host and one user. A forged verdict is merely left out.
+_VERDICT = re.compile(rb"(?m)^X-Hamwise:\s*(ham|unsure|spam);")
 
 
 class _Delivered(Document):
@@ -51,7 +53,7 @@ class _Delivered(Document):
 class _Seen(NamedTuple):
     identity: bytes
     excerpt: bytes
-    sealed: str | None  # the verdict that we gave it
+    given: str | None  # the verdict that we gave it
     marked_head: bytes  # its headers, if they hold a verdict
     empty: bool
 
@@ -59,9 +61,8 @@ class _Seen(NamedTuple):
 class BulkLesson:
     """`action` is "ham", "spam", FORGET, or None for each message's own label."""
 
-    def __init__(self, screener: Screener, teacher: Teacher, user: str, action: str | None) -> None:
+    def __init__(self, teacher: Teacher, user: str, action: str | None) -> None:
         self.results: Counter[str] = Counter()
-        self._screener = screener
         self._teacher = teacher
         self._user = teacher.users.name(user)
         self._action = action
@@ -120,15 +121,15 @@ class BulkLesson:
         """Runs in a worker."""
         seen = []
         for raw in raws:
-            part, sealed, head = b"", None, b""
+            part, given, head = b"", None, b""
             if self._action != FORGET:
                 part = excerpt(read(self._teacher.untagged(raw)))
                 head = raw[slice(*tagging.head_span(raw))]
                 if b"X-Hamwise" not in head:
                     head = b""
-                elif not self._action:
-                    sealed = self._screener.sealed_verdict(raw, self._user)
-            seen.append(_Seen(self._teacher.identity(raw), part, sealed, head, not raw))
+                elif not self._action and (mark := _VERDICT.search(head)):
+                    given = mark[1].decode()
+            seen.append(_Seen(self._teacher.identity(raw), part, given, head, not raw))
         return seen
 
     def _store(self, pending: list[tuple[Document, _Seen]]) -> None:
@@ -141,13 +142,13 @@ class BulkLesson:
             forgotten = store.forget(user, [seen.identity for _, seen in readable])
             self.results.update(forgotten=forgotten, unknown=len(readable) - forgotten)
             return
-        sealed = [seen.identity for _, seen in readable if seen.sealed]
-        taught = dict(zip(sealed, store.labels_of(user, sealed), strict=True))
+        given = [seen.identity for _, seen in readable if seen.given]
+        taught = dict(zip(given, store.labels_of(user, given), strict=True))
         lessons, heads = [], []
         for document, seen in readable:
             label = self._action or str(document.label)
             # Where there is a lesson already, the user has moved the message back.
-            if seen.sealed and not taught[seen.identity] and _ours(document, seen.sealed):
+            if seen.given and not taught[seen.identity] and _ours(document, seen.given):
                 self.results["own_verdict"] += 1
             elif self._labels.setdefault(seen.identity, label) != label:
                 self.results["other_label"] += 1  # or each run would flip it twice

@@ -7,12 +7,12 @@ import argparse
 import json
 from itertools import chain
 
+from classifier import model
 from classifier.corpus.batches import with_progress
 from classifier.errors import DataError
 from hamwise import options, source_options
 from hamwise.teaching import teaching
 from milter.bulk_teaching import FORGET, RESULTS, BulkLesson
-from milter.screening import Screener
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -36,9 +36,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     settings = options.settings_from(args)
     sources = [(one, source_options.documents_from(args, settings, [one])) for one in args.sources]
-    screener = Screener(settings)
-    with teaching(settings, screener.scorer) as teacher:
-        bulk = BulkLesson(screener, teacher, args.user or "", args.action)
+    scorer = options.scorer_from(settings, model.load(settings.model))
+    with teaching(settings, scorer) as teacher:
+        bulk = BulkLesson(teacher, args.user or "", args.action)
         documents = chain.from_iterable(bulk.chosen(*source) for source in sources)
         bulk.run(with_progress(documents, "Learning"), args.jobs)
     if not bulk.results.total() and not args.action:

@@ -119,9 +119,10 @@ def test_a_flag_does_not_overrule_the_folders_below_a_maildir(learn, state, tmp_
 def test_p23_mail_that_our_verdict_filed_teaches_nothing(learn, state, tmp_path):
     flagged = [tagged(state, mail(number) + GTUBE) for number in range(3)]
     passed = [tagged(state, mail(number)) for number in (3, 4)]
-    forged = flagged[0].partition(b"From:")[0] + mail(5)
+    unmarked = mail(5)
+    flagged[0] = tagged(tmp_path / "another host", mail(0) + GTUBE)
     root = maildir(
-        tmp_path / "M", inbox=[flagged[1], passed[0]], Junk=[flagged[0], passed[1], forged]
+        tmp_path / "M", inbox=[flagged[1], passed[0]], Junk=[flagged[0], passed[1], unmarked]
     )
     saved(flagged[2], root / "new" / "unread")
     assert learn(root) == {"own_verdict": 3, "ham": 1, "spam": 2}
