@@ -74,7 +74,7 @@ def main(argv: list[str] | None = None) -> None:
 
 
 def _fold(path: str) -> str:
-    """The source to leave out with this file. Kin stay together; `commercial` goes by repository."""
+    """The source to leave out with this file. `commercial` goes by repository."""
     if "/modern/" not in path:
         return ""
     source, repository = path.split("/modern/")[1].split("/")[:2]
@@ -89,7 +89,8 @@ def _left_out(corpus: Path, good: list[str]) -> Iterator[Scored]:
     chosen = recipe.load(recipe.SHIPPED)
     gathered = examples.gather(chosen, corpus.absolute(), recipe.SHIPPED.parent)
     builder, folds = Builder(chosen, gathered), np.array([_fold(one.path) for one in gathered])
-    indexes = [corpus.absolute() / s.paths[0] for s in chosen.sources if "modern/" in s.paths[0]]
+    paths = [source.paths[0] for source in chosen.sources]
+    indexes = [corpus.absolute() / path for path in paths if path.startswith("modern/")]
     for fold in sorted(set(folds) - {""}):
         built = builder.build(folds != fold)
         for index in indexes:

@@ -271,7 +271,7 @@ def main() -> int:
     if not harness.is_isolated():
         return harness.isolated([sys.executable, "-m", "benchmarks.soak", "--messages", messages])
     ledger = Ledger()
-    # The daemon's helper prints the end of its log.
+    # The tests' daemon() prints the end of its log.
     with tempfile.TemporaryDirectory(prefix="soak-") as folder, redirect_stdout(io.StringIO()):
         os.environ.update(HAMWISE_STATE=folder, HAMWISE_CONFIG=os.devnull)
         usage = soak(Path(folder), messages, ledger)

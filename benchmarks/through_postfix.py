@@ -104,7 +104,7 @@ def main() -> int:
     parser.add_argument("--ways", nargs="+", choices=WAYS, default=WAYS)
     args = parser.parse_args()
     rows = []
-    # The daemon's helper prints the end of its log.
+    # The tests' daemon() prints the end of its log.
     with tempfile.TemporaryDirectory() as state, redirect_stdout(io.StringIO()):
         os.environ.update(HAMWISE_STATE=state, HAMWISE_CONFIG=os.devnull)
         for source in args.sources:

@@ -87,7 +87,8 @@ class MailModel(Model):
         groups, codes, levels = tuple(description["groups"]), arrays["codes"], arrays["levels"]
         if not groups or not GROUPS.keys() >= set(groups):
             raise ValueError(f"the feature groups {groups}")
-        if (codes.dtype, codes.shape, levels.dtype, levels.shape) != ("u1", (SLOTS,), "f8", (256,)):
+        layout = [(array.dtype.name, array.shape) for array in (codes, levels)]
+        if layout != [("uint8", (SLOTS,)), ("float64", (256,))]:
             raise ValueError("another layout of weights")
         bias = float(description["bias"])
         if not (np.abs([bias, *levels]) < 1e6).all():  # NaN fails this too

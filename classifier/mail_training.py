@@ -88,7 +88,9 @@ class _Fitter:
 
     def _counts_without(self, held: np.ndarray, label: bool) -> np.ndarray:
         counts, chosen = self.counts[label].take(self.slots), held & (self.is_spam == label)
-        return counts - self.rows.counts(chosen).take(self.slots) if chosen.any() else counts
+        if chosen.any():
+            counts -= self.rows.counts(chosen).take(self.slots)
+        return counts
 
 
 def _held_out(is_spam: np.ndarray) -> list[np.ndarray]:

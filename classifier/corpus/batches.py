@@ -29,6 +29,7 @@ def process(
     batches = _batches(iter(documents))
     first = list(islice(batches, 4))
     batches = chain(first, batches)
+    runs: Iterator[tuple[list[Document], list[tuple[int, Result]]]]
     if jobs == 1 or len(first) < 4:
         runs = ((batch, _run(work, batch)) for batch in batches)
     else:

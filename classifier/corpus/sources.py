@@ -21,6 +21,7 @@ _LABELS = {Role.JUNK: "spam", Role.ORDINARY: "ham", Role.SENT: "ham"}
 _TABLES = (".csv", ".tsv", ".tab")
 _INDEXES = ("index", ".idx")
 _INDEX_LINE = re.compile(r'\s*"?([^\s,;"]+)"?[\s,;]+"?(.*?)"?[\s,;]*')
+_NUMBERED = re.compile(r"\d")
 _PLAIN_PATH = re.compile(r"[\w/.][^\0\\,;]*")
 # The date tells a separator from a sentence that starts with "From".
 _MBOX_SEPARATOR = re.compile(rb"From \S.{0,200} \d\d?:\d\d")
@@ -77,7 +78,7 @@ class Sources:
                     inner = label or own or _label_of_folder(entry.path) or entry.name
                     maildir = _is_maildir(entry.path)
                     yield from (_messages if maildir else self._folder)(entry.path, inner)
-            elif entry.name.endswith(_INDEXES) or not entry.is_file():
+            elif entry.name.endswith((*_INDEXES, ".msf")) or not entry.is_file():
                 continue
             elif found := label or own or _label_in_name(entry.name):
                 yield from self._file_in_folder(entry.path, found)
@@ -85,7 +86,8 @@ class Sources:
                 yield from self._file_in_folder(entry.path, None)
 
     def _file_in_folder(self, path: str, label: str | None) -> Iterator[Document]:
-        if path.endswith(".mbox"):
+        # Single messages come numbered, and in such numbers that they are left to the workers.
+        if path.endswith((".mbox", ".mbx")) or not _NUMBERED.search(path, path.rfind("/")):
             with open(path, "rb") as file:
                 yield from _mail(path, label, file)
         else:

@@ -10,8 +10,9 @@ _SOBER_ENDINGS = frozenset(
 )
 _CHEAP_COUNTRIES = frozenset(("tk", "ml", "ga", "cf", "gq", "pw", "su", "cc", "ws"))
 _FREE_MAIL = frozenset(
-    "gmail googlemail yahoo ymail hotmail outlook live msn aol icloud me mail gmx web yandex "
-    "aim foxmail yeah proton protonmail zoho zohomail qq 163 126 sina naver daum rediffmail libero".split()
+    "gmail googlemail yahoo ymail hotmail outlook live msn aol aim icloud me mail gmx web yandex "
+    "proton protonmail zoho zohomail qq foxmail yeah 163 126 sina naver daum rediffmail "
+    "libero".split()
 )
 _SHORTENERS = frozenset(
     "bit.ly t.co tinyurl.com goo.gl ow.ly is.gd cutt.ly rebrand.ly rb.gy t.ly shorturl.at "

@@ -19,7 +19,7 @@ _SHORT = 10  # keeps a group of very few features from weighing as much as a ful
 
 # Made once, and as arrays: numpy converts a scalar anew at each call.
 _SLOT_MASK = np.array(SLOTS - 1, np.uint32)
-_CELL_LASTS = np.arange(SLOTS - 1, 1 << 32, SLOTS, np.uint32)
+_CELL_LASTS = np.arange(SLOTS - 1, 1 << 32, SLOTS, dtype=np.uint32)
 _WORD_SHIFT = np.array(64 - SLOT_BITS, np.uint64)
 _GRAM_SHIFT = np.array(32 - SLOT_BITS, np.uint32)
 _GRAM_MIX = np.array(0x9E3779B1, np.uint32)
@@ -173,8 +173,8 @@ def _word_keys(cells: list[bytes], bases: np.ndarray, salts: np.ndarray) -> np.n
 
 def _gram_keys(cells: list[bytes], bases: np.ndarray) -> np.ndarray:
     text = b"".join([cell.ljust(OPENING, b"\1") for cell in cells])
-    keys: np.ndarray = np.ndarray((len(cells), OPENING - 3), "<u4", text, 0, (OPENING, 1))
-    keys = keys * _GRAM_MIX
+    grams = np.ndarray((len(cells), OPENING - 3), "<u4", text, 0, (OPENING, 1))
+    keys: np.ndarray = grams * _GRAM_MIX
     keys >>= _GRAM_SHIFT
     keys |= bases[:, None]
     return keys

@@ -71,7 +71,7 @@ class Builder:
         )
 
     def _freedom(self, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """How freely each weight may grow, and Bayes's ratios for the features of old mail alone."""
+        """How freely each weight may grow, and Bayes's ratios for what only old mail has."""
         used = used & (np.arange(len(used)) < self.originals)
         ham, spam = (self._rows.counts(used & self._old & (self._is_spam == c)) for c in (0, 1))
         modern = self._rows.counts(used & ~self._old)

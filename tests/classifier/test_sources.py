@@ -74,6 +74,9 @@ def test_an_mbox_is_split_only_at_separators(tmp_path):
     (first, text), (second, _) = found(tmp_path / "spam.mbox")
     assert (first, second) == ("spam", "spam")
     assert "\n\nFrom here on\n" in text
+    (tmp_path / "spam.mbox").rename(tmp_path / "Inbox")
+    (tmp_path / "Inbox.msf").touch()  # Thunderbird's index
+    assert len(found(tmp_path)) == 2
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""Measuring classifiers: folds, figures, significance and replay."""
