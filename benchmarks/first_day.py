@@ -64,9 +64,7 @@ def main(argv: list[str] | None = None) -> None:
     for name in "spamassassin", "lingspam":
         tested = list(_scored(shipped, args.corpus / f"classic/{name}/test.index", good))
         wrong = sum((one.log_odds >= 0) != one.is_spam for one in tested)
-        print(
-            f"{name}/test.index: {wrong} of {len(tested)} wrong, {1 - wrong / len(tested):.2%} right"
-        )
+        print(f"{name}/test.index: {wrong} of {len(tested)} wrong, {wrong / len(tested):.2%}")
     if args.scores:
         args.scores.write_text("".join(f"{one.path}\t{one.log_odds}\n" for one in unseen + pot))
     if args.plot:

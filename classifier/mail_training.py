@@ -87,7 +87,8 @@ class _Fitter:
         return max(slope, 0.1), intercept  # labels that are noise must not turn it upside down
 
     def _counts_without(self, held: np.ndarray, label: bool) -> np.ndarray:
-        counts, chosen = self.counts[label].take(self.slots), held & (self.is_spam == label)
+        counts: np.ndarray = self.counts[label].take(self.slots)
+        chosen = held & (self.is_spam == label)
         if chosen.any():
             counts -= self.rows.counts(chosen).take(self.slots)
         return counts
