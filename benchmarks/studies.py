@@ -28,6 +28,7 @@ Results = Iterator[Row | tuple[str, Chart]]
 
 JOBS = len(os.sched_getaffinity(0))
 RAW = "text=raw tokens=whitespace"
+WHOLE_MAIL = f"weighted {RAW} strip=verdicts characters=0"
 BARE = "strip=headers+quotes+signatures"
 FOUR_GROUPS = "atheism", "graphics", "religion", "space"
 ACCURACY = "Accuracy (%)"
@@ -81,7 +82,11 @@ def automarker(folder: Path) -> Results:
     ours = f"{sum(agree)} agree to their digits"
     yield "Automarker log likelihoods", f"{len(agree)} values", ours, "`textbook`"
     bench = Bench(documents(folder / "train"))
-    yield bench.row("Automarker, 10-fold", "96.0", "weighted")
+    shuffles = [folds.stratified(bench.corpus.labels, 10, seed) for seed in range(3)]
+    # The second is the set-up that course-spam's training folds choose.
+    for phrase in "weighted", f"{WHOLE_MAIL} cost=3":
+        ours = ", ".join(f"{bench.accuracy(phrase, splits):.2f}" for splits in shuffles)
+        yield "Automarker, 10-fold, shuffled three ways", "96.0", ours, f"`{phrase}`"
 
 
 def course_spam(folder: Path) -> Results:
@@ -92,9 +97,8 @@ def course_spam(folder: Path) -> Results:
     ]
     yield bench.row("Course spam: Bayes on presence / counts", "98.2 / 98.79", *bayes)
     yield bench.row("Course spam without the leaking header", "", "weighted")
-    others = f"weighted {RAW} strip=verdicts characters=0"
     cases = [
-        f"{others} fold-case={case} cost={cost}" for case in ("yes", "no") for cost in (0.5, 3)
+        f"{WHOLE_MAIL} fold-case={case} cost={cost}" for case in ("yes", "no") for cost in (0.5, 3)
     ]
     yield bench.row("The same, on raw text with all its other headers", "", bench.choose(cases))
     trees = [
@@ -157,6 +161,11 @@ def sentiment140(folder: Path) -> Results:
     yield bench.row(study, published, "multinomial", "softmax")
     yield bench.row("The same, tuned on folds of the training tweets", "", bayes, softmax)
     yield bench.row("Sentiment140", "", "weighted")
+    held_out = [folds.held_out(bench.corpus.labels[bench.corpus.labelled], 0.2)]
+    ours = " / ".join(
+        f"{bench.accuracy(one, held_out):.2f}" for one in (bayes, softmax, "weighted")
+    )
+    yield "Sentiment140, on a held-out fifth of the training tweets", "", ours, "The last three"
     shares = 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1
     lines = [
         bench.curve(phrase.split()[0], f"{phrase} training-fraction", shares)

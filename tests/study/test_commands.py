@@ -1,6 +1,7 @@
 import csv
 import json
 import re
+import smtplib
 import subprocess
 import sys
 
@@ -9,7 +10,8 @@ import pytest
 from classifier import model
 from classifier.study import experiment, sweep, words
 from tests.support.corpora import MAIL, folders, message, run, run_json, table, texts
-from tests.support.programs import hamwise, need
+from tests.support.daemon import daemon
+from tests.support.programs import free_port, hamwise, need
 
 HOSTILE = {"<script>a</script>": "=cmd() $\\bad$ @sum one", "b\x1b[31m 中": "+1 -2 <img/src=x> two"}
 
@@ -47,6 +49,20 @@ def test_a_topic_model_works_in_classify_explain_and_the_filter(tmp_path, topics
     assert b"prune" in hamwise("explain", tmp_path / "mail", "--model", output).stdout
     tagged = hamwise("filter", "--config", tmp_path / "config", stdin=raw).stdout
     assert b"X-Hamwise-Topic: garden" in tagged
+
+
+def test_the_daemon_serves_a_text_model(tmp_path):
+    output, port, maildir = tmp_path / "model", free_port(), tmp_path / "Maildir"
+    hamwise(
+        "train", folders(tmp_path / "mail", texts(MAIL)), "--learner", "bernoulli", "-o", output
+    )
+    for name in "cur", "new", "tmp":
+        (maildir / name).mkdir(parents=True)
+    flags = "--model", output, "--smtp", f"127.0.0.1:{port}", "--relay", maildir
+    with daemon(*flags), smtplib.SMTP("127.0.0.1", port, "client.example.org") as client:
+        client.sendmail("a@example.org", "b@example.org", message(MAIL["spam"]).decode())
+    (delivered,) = maildir.glob("**/new/*")
+    assert b"X-Spam-Flag: YES" in delivered.read_bytes()
 
 
 def test_a_kept_model_scores_as_the_same_fit_does_in_evaluate(tmp_path, capsys, topics):
