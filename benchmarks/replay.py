@@ -117,7 +117,7 @@ def _only_corrected(stream: Stream) -> Row:
     is_spam = stream.is_spam
     late = is_spam & (np.arange(len(scores)) >= len(scores) // 2)
     row: Row = {}
-    for name, chosen in ("Ham flagged", ~is_spam), ("Spam missed", is_spam), ("Late spam", late):
+    for name, chosen in ("Ham flagged", ~is_spam), ("Spam missed", is_spam), ("Missed late", late):
         for who, odds in ("", scores), (", base alone", stream.unlearned):
             wrong = _errors(odds[chosen], is_spam[chosen], _FLAGGED)
             row[f"{name}{who}, %"] = 100 * wrong / max(chosen.sum(), 1)

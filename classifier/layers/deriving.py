@@ -44,6 +44,7 @@ class Deriver:
         self._store = open_store(folder.state)
         self._done: object = None  # the state of things when nothing was last left to do
         self._long: _Progress | None = None  # of one long log, for the next turn or refresh
+        self._stood_in: set[Job] = set()
         self._damage: tuple[int, str] | None = None  # and the time of the store that has it
         self._skipped: StoreError | None = None
 
@@ -78,9 +79,15 @@ class Deriver:
         with upkeep.locked(folder):
             store_time, heads = folder.store_time(), self._store.heads()
             deadline = time.monotonic() + _TURN_SECONDS
-            for job in upkeep.plan(folder.path, heads):
-                if time.monotonic() > deadline or not self._derive(job):
+            jobs = upkeep.plan(folder.path, heads)
+            for at, job in enumerate(jobs):
+                if time.monotonic() > deadline:
                     return False
+                if not self._derive(job):
+                    for waiting in jobs[at:]:
+                        self._stand_in(waiting)
+                    return False
+            self._stood_in.clear()
             upkeep.mark_checked(folder.path, store_time)
             self._done = store_time, heads, folder.time()
         return True
@@ -90,8 +97,7 @@ class Deriver:
         progress, wanted = self._resume(job), job.wanted
         start = progress.stamp.position
         end = min(start + _QUICK, wanted.position)
-        if end < wanted.position and self._long is not progress:
-            self._recall_latest(job)
+        if end < wanted.position:
             self._long = progress
         elif end > _QUICK // 2 and (not self._long or self._long.name == job.name):
             self._long = progress  # bulk teaching is about to bring more
@@ -122,12 +128,19 @@ class Deriver:
                 return _Progress(job.name, learner, stamp, stamp.position)
         return _Progress(job.name, Learner(), job.wanted._replace(position=0), 0)
 
-    def _recall_latest(self, job: Job) -> None:
-        """Until a long log is learned again, the old layer does for all but the latest lessons."""
-        if job.name == SETTLED or not job.found or not (layer := self._folder.layer(job.name)):
+    def _stand_in(self, job: Job) -> None:
+        """While a long log is learned, the latest lessons count through a layer's memory alone."""
+        if job.name == SETTLED or not job.has_news() or job in self._stood_in:
             return
-        memory, end = layer.memory, job.wanted.position
-        for _, batch, is_spam in self._lessons(job, end - _BATCH, end):
+        self._stood_in.add(job)
+        job = job._replace(wanted=job.wanted._replace(below=""))  # that may be the long log
+        end = job.wanted.position
+        if not (layer := self._folder.layer(job.name)):
+            if end <= _BATCH:  # a user's first lessons
+                self._derive(job)
+            return
+        memory = layer.memory
+        for _, batch, is_spam in self._lessons(job, max(end - _BATCH, 0), end):
             memory = memory.plus(batch.sketches, np.array(is_spam), np.ones(len(is_spam), bool))
         description, arrays = model_file.read(self._folder.path / job.name)
         upkeep.write(self._folder.path / job.name, description, arrays | memory._asdict())

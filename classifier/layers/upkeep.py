@@ -42,6 +42,10 @@ class Job(NamedTuple):
     wanted: Stamp
     found: Stamp | None
 
+    def has_news(self) -> bool:
+        """False if only the site layer below it has changed."""
+        return not self.found or self.found[:2] != self.wanted[:2]
+
 
 @contextmanager
 def locked(folder: Folder) -> Iterator[None]:
@@ -103,8 +107,7 @@ def _urgency(job: Job) -> tuple[bool, bool, bool, int]:
     """The site's first. Then new lessons before a changed site, and small jobs before large."""
     found, wanted = job.found, job.wanted
     done = found.position if found and found.leads_to(wanted) else 0
-    same_lessons = found is not None and found[:2] == wanted[:2]
-    return bool(job.user), job.name == SETTLED, same_lessons, wanted.position - done
+    return bool(job.user), job.name == SETTLED, not job.has_news(), wanted.position - done
 
 
 def _stamps(path: Path) -> dict[str, Stamp]:

@@ -163,19 +163,24 @@ def test_refreshes_at_once_agree_and_clear_what_a_crash_left(tmp_path):
     assert "draft" not in [path.name for path in site.files()]
 
 
-def test_a_long_log_holds_up_neither_its_own_correction_nor_anothers(site, monkeypatch):
-    monkeypatch.setattr(deriving, "_QUICK", 70)
-    site.teach_both(many("club", 150), many("loans", 150), "office")
-    site.store.teach([Lesson.of("office", "ham", SPAM)])
+@pytest.mark.parametrize("owner", ["", "office"])
+@pytest.mark.parametrize("earlier", [0, 1])
+def test_a_long_log_holds_up_no_correction(site, monkeypatch, owner, earlier):
+    monkeypatch.setattr(deriving, "_QUICK", 40)
+    site.teach_both(many("club", 100), many("loans", 100), owner)
+    site.teach("spam", many("pills", earlier), "sales")
+    assert site.verdicts([SPAM], owner) == {"spam"}
+    site.store.teach([Lesson.of(owner, "ham", SPAM)])
     seen = []
 
     def between_turns(seconds):
-        seen.append(site.verdicts([SPAM], "office") | site.verdicts([mail("news", 0)], "sales"))
-        site.store.teach([Lesson.of("sales", "spam", mail("news", 0))])
+        seen.append((site.scores([SPAM], owner)[0], site.scores([mail("club", 0)], "sales")[0]))
+        site.store.teach([Lesson.of("sales", "spam", mail("club", 0))])
 
     monkeypatch.setattr(deriving.time, "sleep", between_turns)
     site.scorer.refresh()
-    assert seen[:2] == [{"ham"}, {"ham", "spam"}]
+    assert seen[0][0] <= -5
+    assert seen[0][1] < 0 < 5 <= seen[1][1]
 
 
 def test_p28_words_that_never_repeat_stay_under_the_cap(site, monkeypatch):
