@@ -53,10 +53,10 @@ class Scored(NamedTuple):
 def main(argv: list[str] | None = None) -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("--plot", type=Path, help="draw spam caught against ham flagged")
-    parser.add_argument("--scores", type=Path, help="write each message's path and log odds")
+    parser.add_argument("--models", type=Path, help="save a model for each stream, without it")
     args = parser.parse_args(argv)
     good = _good_texts(args.corpus)
-    unseen = list(_left_out(args.corpus, good))
+    unseen = list(_left_out(args.corpus, good, args.models))
     shipped = model.load()
     pot = list(_scored(shipped, args.corpus / "modern/phishing-pot/all.index", good))
     print(_by_source(unseen + pot))
@@ -65,8 +65,6 @@ def main(argv: list[str] | None = None) -> None:
         tested = list(_scored(shipped, args.corpus / f"classic/{name}/test.index", good))
         wrong = sum((one.log_odds >= 0) != one.is_spam for one in tested)
         print(f"{name}/test.index: {wrong} of {len(tested)} wrong, {wrong / len(tested):.2%}")
-    if args.scores:
-        args.scores.write_text("".join(f"{one.path}\t{one.log_odds}\n" for one in unseen + pot))
     if args.plot:
         _plot(unseen, pot, args.plot)
 
@@ -83,12 +81,17 @@ def _fold(path: str) -> str:
     return source.removesuffix("-es")
 
 
-def _left_out(corpus: Path, good: list[str]) -> Iterator[Scored]:
+def _left_out(corpus: Path, good: list[str], models: Path | None) -> Iterator[Scored]:
     chosen = recipe.load(recipe.SHIPPED)
     gathered = examples.gather(chosen, corpus.absolute(), recipe.SHIPPED.parent)
     builder, folds = Builder(chosen, gathered), np.array([_fold(one.path) for one in gathered])
     paths = [source.paths[0] for source in chosen.sources]
     indexes = [corpus.absolute() / path for path in paths if path.startswith("modern/")]
+    if models:
+        models.mkdir(exist_ok=True)
+        for stream in (index.parent.name for index in corpus.glob("*/*/stream.index")):
+            others = np.array([not stream.startswith(one.source.name) for one in gathered])
+            builder.build(others).save(models / f"{stream}.model")
     for fold in sorted(set(folds) - {""}):
         built = builder.build(folds != fold)
         for index in indexes:

@@ -11,9 +11,11 @@ from classifier.learners import calibration, weighted
 from classifier.mail_model import MailModel
 
 # Chosen on the first 30% against the rest of nine streams: docs/accuracy.md.
-_SMOOTHING = 0.005
-_COST = 0.5
-_BAYES_SHARE = 0.03  # of the plain ratios, which speak for features that the margin never needed
+_SMOOTHING = 0.003
+_COST = 0.4
+_HARD_SHARE = 0.2  # of the messages: those that plain Bayes is least sure of
+_HARD_WEIGHT = 5  # what they count for in the ratios
+_BAYES_SHARE = 0.015  # of the plain ratios, which speak for features that the margin never needed
 
 _ENOUGH_STEPS = 4000  # past this many messages, a third pass changes nothing
 
@@ -62,14 +64,20 @@ def fit(features: Features, is_spam: np.ndarray, jobs: int = 1) -> MailModel:
 class _Fitter:
     def __init__(self, rows: Rows, is_spam: np.ndarray) -> None:
         self.rows, self.is_spam = rows, is_spam
-        self.counts = rows.counts(~is_spam), rows.counts(is_spam)
-        self.slots = np.logical_or(*self.counts).nonzero()[0]
+        counts = rows.counts(~is_spam), rows.counts(is_spam)
+        self.slots = np.logical_or(*counts).nonzero()[0]
+        self.counts = [table.take(self.slots) for table in counts]  # of the slots in use
 
     def fit_without(self, held: np.ndarray) -> tuple[np.ndarray, float]:
         ham, spam = (self._counts_without(held, label) for label in (False, True))
-        ratios = weighted.ratios(ham, spam, _SMOOTHING) * (ham + spam > 0)
         scale = np.zeros(SLOTS, np.float32)
-        scale[self.slots] = ratios
+        scale[self.slots] = _ratios(ham, spam)
+        margins = self.rows.scores(scale, ~held) * np.where(self.is_spam[~held], 1, -1)
+        hard = ~held
+        hard[~held] = margins < np.quantile(margins, _HARD_SHARE)
+        ham += (_HARD_WEIGHT - 1) * self._counts(hard & ~self.is_spam)
+        spam += (_HARD_WEIGHT - 1) * self._counts(hard & self.is_spam)
+        scale[self.slots] = ratios = _ratios(ham, spam)
         passes = min(max(2, _ENOUGH_STEPS // len(held)), 20)
         weights, bias = weighted.fit_scaled(
             self.rows, self.is_spam, scale, _COST * ~held, passes=passes
@@ -87,11 +95,18 @@ class _Fitter:
         return max(slope, 0.1), intercept  # labels that are noise must not turn it upside down
 
     def _counts_without(self, held: np.ndarray, label: bool) -> np.ndarray:
-        counts: np.ndarray = self.counts[label].take(self.slots)
-        chosen = held & (self.is_spam == label)
-        if chosen.any():
-            counts -= self.rows.counts(chosen).take(self.slots)
+        counts: np.ndarray = self.counts[label].copy()
+        if held.any():
+            counts -= self._counts(held & (self.is_spam == label))
         return counts
+
+    def _counts(self, chosen: np.ndarray) -> np.ndarray:
+        return self.rows.counts(chosen).take(self.slots)
+
+
+def _ratios(ham: np.ndarray, spam: np.ndarray) -> np.ndarray:
+    ratios: np.ndarray = weighted.ratios(ham, spam, _SMOOTHING) * (ham + spam > 0)
+    return ratios
 
 
 def _held_out(is_spam: np.ndarray) -> list[np.ndarray]:
