@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
-BATCH = 128  # large enough to spread numpy's call overhead, small enough to stay in cache
+BATCH = 96  # large enough to spread numpy's call overhead, small enough to stay in cache
 _BATCH_BYTES = 8 * 1024 * 1024
 _work: Callable[[list[bytes]], Any]
 

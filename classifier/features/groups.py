@@ -17,6 +17,7 @@ OPENING = 512  # bytes
 _LOCAL_HOP = re.compile(rb"\[127\.|localhost|::1\]|with LMTP|from userid")
 # Opaque values, and claims of authentication, which count only when the site vouches for them.
 _UNTELLING = re.compile(rb"received|arc-|.*authentication-results|x-g(?:m|oogle)-|x-received")
+_TO_SPACES = bytes.maketrans(b"\t\n\r\v\f", b"     ")
 _ORIGIN = b"from to reply-to sender list-id x-mailer user-agent content-type".split()
 
 
@@ -29,8 +30,15 @@ class Group(NamedTuple):
 
 def _opening(message: Message) -> bytes:
     """Its own group, so that text appended as padding cannot dilute it."""
-    words = f"{message.subject} {message.text}".encode().split(None, OPENING // 4)
-    return b" ".join(words[: OPENING // 4])[:OPENING]
+    text = f"{message.subject} {message.text[: OPENING + 100]}".encode().translate(_TO_SPACES)
+    for _ in range(3):  # quicker than splitting, where runs of white space are few and short
+        if b"  " not in text:
+            if len(text) > OPENING + 1:
+                return text.lstrip()[:OPENING]
+            break
+        text = text.replace(b"  ", b" ")
+    words = f"{message.subject} {message.text}".encode().split(None, OPENING // 2)
+    return b" ".join(words[: OPENING // 2])[:OPENING]
 
 
 def _origin(message: Message) -> bytes:

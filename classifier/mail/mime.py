@@ -22,6 +22,7 @@ Headers = dict[bytes, bytes]  # lower-case names; a repeated header has one valu
 _FIRST_LINE = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From (?![ \t]*:).*\n)*(?=[!-9;-~]+[ \t]*:)")
 _END_OF_HEAD = re.compile(rb"\n(?![ \t]|[!-9;-~]++[ \t]*+:|>?From )(?:\r?\n)?")
 _FIELD = re.compile(rb"\n([!-9;-~]{1,80}+)[ \t]*:[ \t]*(.*)")
+_FOLD = re.compile(rb"\n[ \t]")
 _MEDIA_TYPE = re.compile(rb'[\s"]*([\w.+-]+/[\w.+-]+)')
 _PARAMETER = re.compile(rb'[;\s]([\w-]+)(\*\d*\*?)?\s*=\s*(?:"([^"]*)"?|([^\s;]*))')
 _AFTER_BOUNDARY = re.compile(rb"(--)?[ \t\r]*(?:\n|\Z)")
@@ -105,7 +106,7 @@ def _head(raw: bytes, start: int, end: int) -> tuple[Headers, int]:
     head_end, body = last.span() if last else (limit, limit)
     head = b"\n" + raw[start:head_end].replace(b"\r", b"")
     headers: Headers = {}
-    for name, value in _FIELD.findall(head.replace(b"\n\t", b"  ").replace(b"\n ", b"  ")):
+    for name, value in _FIELD.findall(_FOLD.sub(b" ", head)):
         if not (name := _kept_name(name)):
             continue
         if name not in headers:

@@ -48,7 +48,12 @@ def _verdict_line(source: str, verdict: Verdict) -> str:
 
 
 def _verdict_json(source: str, verdict: Verdict) -> str:
-    return json.dumps({"source": source, **verdict._asdict()}) + "\n"
+    # Spelled out, since dumping a dict would take a tenth of a small message's time.
+    return (
+        f'{{"source": {json.dumps(source)}, "label": "{verdict.label}", '
+        f'"verdict": "{verdict.verdict}", "probability": {verdict.probability}, '
+        f'"log_odds": {verdict.log_odds}}}\n'
+    )
 
 
 def _class_line(source: str, classes: Sequence[str], scores: list[float], as_json: bool) -> str:

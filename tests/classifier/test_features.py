@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from classifier.features import domains, tokens
 from classifier.features.extract import extract, named, slot_of_name
-from classifier.features.groups import ALL
+from classifier.features.groups import ALL, GROUPS, OPENING
 from classifier.features.signs import signs
 from classifier.mail.message import read
 from classifier.recipe import recipe
@@ -42,6 +42,14 @@ def test_tokens_match_their_definition(text):
     word = rb"[\xe2-\xffA-Za-z0-9\x80-\xe1][A-Za-z0-9\x80-\xe1]*|[!-\x7f]"
     assert split(text) == re.findall(word, text)
     assert split(text, tokens.UNSPACED) == text.split()
+
+
+@given(
+    st.lists(st.sampled_from(["word", "é", " ", "\n", "\t ", " " * 40]), min_size=100, max_size=400)
+)
+def test_the_opening_counts_each_run_of_white_space_as_one(pieces):
+    message = read(b"")._replace(text="".join(pieces) * 3)
+    assert GROUPS["opening"].take(message) == b" ".join(message.text.encode().split())[:OPENING]
 
 
 def test_case_counts_and_scripts_without_spaces_are_cut_into_characters():
