@@ -48,6 +48,7 @@ class Scored(NamedTuple):
     is_spam: bool
     log_odds: float
     padded: float  # with 200 words of good text appended
+    hiding: float  # with them hidden by a style, if the message has HTML
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -103,11 +104,10 @@ def _scored(scorer: MailModel, index: Path, good: list[str], fold: str = "") -> 
     messages = [cleaning.as_sent(read(document.read())) for document in documents]
     choose = random.Random(0).choice
     padded = [m._replace(text=f"{m.text} {choose(good)}"[:MAX_TEXT]) for m in messages]
-    scores = zip(_log_odds(scorer, messages), _log_odds(scorer, padded), strict=True)
-    for document, (plain, with_padding) in zip(documents, scores, strict=True):
-        yield Scored(
-            index.parent.name, document.source, document.label == "spam", plain, with_padding
-        )
+    hiding = [m._replace(hidden=f"{m.hidden} {choose(good)}") if m.parts else m for m in messages]
+    scores = (_log_odds(scorer, variant) for variant in (messages, padded, hiding))
+    for document, *three in zip(documents, *scores, strict=True):
+        yield Scored(index.parent.name, document.source, document.label == "spam", *three)
 
 
 def _log_odds(scorer: MailModel, messages: list[Message]) -> list[float]:
@@ -158,7 +158,7 @@ def _weights(scored: list[Scored]) -> np.ndarray:
 
 
 def _summary(scored: list[Scored]) -> str:
-    _, _, is_spam, log_odds, padded = map(np.array, zip(*scored, strict=True))
+    _, _, is_spam, log_odds, padded, hiding = map(np.array, zip(*scored, strict=True))
     weights = _weights(scored)
     rows = []
     for threshold in 0.5, 0.7, 0.8, 0.9, 0.95, 0.99:
@@ -167,11 +167,21 @@ def _summary(scored: list[Scored]) -> str:
             is_spam & (log_odds >= cut),
             ~is_spam & (log_odds >= cut),
             is_spam & (padded >= cut),
+            is_spam & (hiding >= cut),
         )
         rows.append((threshold, *(f"{weights @ members:.1%}" for members in chosen)))
     drawn = np.random.default_rng(0).choice(len(scored), 20_000, p=weights / 2)
     slope, intercept = calibration.platt(log_odds[drawn], is_spam[drawn])
-    table = harness.table(("Threshold", "Spam caught", "Ham flagged", "Padded spam caught"), rows)
+    table = harness.table(
+        (
+            "Threshold",
+            "Spam caught",
+            "Ham flagged",
+            "Caught if padded",
+            "Caught if the padding is hidden",
+        ),
+        rows,
+    )
     return (
         f"{table}\nBest calibration of these log odds: slope {slope:.2f}, intercept {intercept:.2f}"
     )

@@ -50,7 +50,8 @@ def signs(message: Message) -> list[str]:
         found += _of_headers(message, sender)
         found += _of_recipient(message, sender)
     if message.links or "://" in message.text:
-        found += _of_links(message, sender.home)
+        # Nobody expects a person with a free mailbox to link to its provider.
+        found += _of_links(message, "" if "from-free" in sender.signs else sender.home)
     if (
         0 < len(message.links) <= 8
         and "name-in-address" in sender.signs
@@ -81,7 +82,10 @@ def _sender(header: str) -> _Sender:
         return _Sender("", "", name, () if nameless else ("from-no-address",))
     if _RESERVED.search(host) or _POSTMASTER.match(local):
         return _Sender(f"{local}@{host}", "", name, ())
-    found = [f"from-{kind}" for kind in kinds(host)]
+    kinship = _kinship(name, local, host)
+    # Odd letters are no accident where the display name has them too.
+    named = kinship in ("name-in-domain", "name-in-subdomain")
+    found = [f"from-{kind}" for kind in kinds(host) if not (named and kind == "random")]
     if _RANDOM_NAME.search(local.partition("+")[0]):
         found.append("from-random-name")
     if _ROLE.search(local):
@@ -90,9 +94,9 @@ def _sender(header: str) -> _Sender:
         found.append("name-underscores")
     if not name.isascii() and _PICTURE.search(name):
         found.append("name-picture")
-    if kinship := _kinship(name, local, host):
+    if kinship:
         found.append(kinship)
-    if not kinship.endswith("domain") and _MISSPELT.search(header[: len(name)]):
+    if not named and _MISSPELT.search(header[: len(name)]):
         found.append("name-misspelt")
     return _Sender(f"{local}@{host}", owner(host)[0], name, tuple(found))
 

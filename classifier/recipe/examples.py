@@ -48,6 +48,9 @@ def _examples(source: Source, folder: Path) -> list[Example]:
 def _distinct(source: Source, folder: Path) -> Iterator[tuple[Message, bool, str]]:
     seen: set[bytes] = set()
     for message, is_spam, path in _labelled(source, folder):
+        # Lists strip some spam to nothing, which would teach that a short note is spam.
+        if is_spam and not source.old and len(message.text) < 60 and not message.images:
+            continue
         prints = _prints(message)
         if source.old or seen.isdisjoint(prints):
             yield message, is_spam, path
