@@ -1,5 +1,3 @@
-import sys
+from hamwise.cli import script
 
-from hamwise.cli import main
-
-sys.exit(main())
+script()

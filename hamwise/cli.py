@@ -53,14 +53,9 @@ def build_parser(only: str | None = None) -> Parser:
 
 
 def main(argv: list[str] | None = None) -> int:
-    # We use processes for the cores; BLAS threads only slow the start and spin.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     argv = sys.argv[1:] if argv is None else argv
     try:
         args = build_parser(argv[0] if argv and argv[0] in COMMANDS else None).parse_args(argv)
-        # What is imported stays to the end, and mail makes many small objects but no cycles.
-        gc.freeze()
-        gc.set_threshold(20_000)
         code: int = args.run(args)
         sys.stdout.flush()
         return code
@@ -75,6 +70,18 @@ def main(argv: list[str] | None = None) -> int:
         return _fail(cause, os.EX_NOINPUT if isinstance(error, FileNotFoundError) else os.EX_IOERR)
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
+
+
+def script() -> NoReturn:
+    """The entry point of a process, which may tune the interpreter as `main` may not."""
+    # We use processes for the cores; BLAS threads only slow the start and spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if sys.argv[1:2] != ["serve"]:  # a daemon's cycles can hold whole messages
+        gc.set_threshold(50_000)  # imports and mail make many small objects, and few cycles
+    code = main()
+    if sys.argv[1:2] == ["filter"] and code == 0:
+        os._exit(0)  # all is flushed, and tidying up would add a tenth to each message's time
+    sys.exit(code)
 
 
 def _fail(cause: str, code: int) -> int:

@@ -30,15 +30,13 @@ class Group(NamedTuple):
 
 def _opening(message: Message) -> bytes:
     """Its own group, so that text appended as padding cannot dilute it."""
-    text = f"{message.subject} {message.text[: OPENING + 100]}".encode().translate(_TO_SPACES)
-    for _ in range(3):  # quicker than splitting, where runs of white space are few and short
-        if b"  " not in text:
-            if len(text) > OPENING + 1:
-                return text.lstrip()[:OPENING]
+    for length in OPENING + 150, len(message.text):  # the first is nearly always enough
+        text = f"{message.subject} {message.text[:length]}".encode().translate(_TO_SPACES).strip()
+        if b"  " in text:
+            text = b" ".join(text.split(None, OPENING // 2))
+        if len(text) >= OPENING or length >= len(message.text):
             break
-        text = text.replace(b"  ", b" ")
-    words = f"{message.subject} {message.text}".encode().split(None, OPENING // 2)
-    return b" ".join(words[: OPENING // 2])[:OPENING]
+    return text[:OPENING]
 
 
 def _origin(message: Message) -> bytes:
