@@ -101,7 +101,8 @@ class _Fitter:
         return counts
 
     def _counts(self, chosen: np.ndarray) -> np.ndarray:
-        return self.rows.counts(chosen).take(self.slots)
+        counts: np.ndarray = self.rows.counts(chosen).take(self.slots)
+        return counts
 
 
 def _ratios(ham: np.ndarray, spam: np.ndarray) -> np.ndarray:
