@@ -166,7 +166,8 @@ def test_a_sweep_tokenises_once_and_chooses_without_the_test_set(
     flags = "--vary", "keep=1:64:x4", "--vary", "stem=none,english", "--plot", tmp_path / "a.svg"
     test = table(tmp_path / "test.csv", wrong)
     swept = run_json(capsys, "sweep", topics, "--learner", "multinomial", "--test", test, *flags)
-    assert len(calls) == 1 and len(swept["points"]) == 8
+    tokenised = [text for call in calls for text in call[0]]
+    assert len(tokenised) == len(set(tokenised)) and len(swept["points"]) == 8
     assert swept["best"]["settings"]["keep"] == "64"
     assert swept["best"]["test_accuracy"] < max(one["test_accuracy"] for one in swept["points"])
     assert "stem=english test" in (tmp_path / "a.svg").read_text()
