@@ -3,7 +3,10 @@
 import re
 import unicodedata
 
-_INVISIBLE = "\u00ad\u034f\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2064\ufe00-\ufe0f\ufeff"
+_INVISIBLE = (
+    "\u00ad\u034f\u115f\u1160\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2069\u2800\u3164"
+    "\ufe00-\ufe0f\ufeff\uffa0\U000e0000-\U000e01ef"
+)
 _UNSEEN = re.compile(f"[{_INVISIBLE}]+")
 _SPLIT_WORD = re.compile(f"[{_INVISIBLE}](?<=[A-Za-z].)[{_INVISIBLE}]{{0,5}}[A-Za-z]")
 _LOOK_ALIKES = "аеорсухіјѕԁһӏАВЕКМНОРСТХІЈЅοανιρυΑΒΕΖΗΙΚΜΝΟΡΤΥΧɑɡ"
@@ -14,7 +17,7 @@ _MIXED = re.compile(
 )
 _LOOK_ALIKE = re.compile(f"[{_LOOK_ALIKES}]")
 _ASCII = bytes(range(128))
-_NOT_GRAPHIC = bytes([*range(33), *range(128, 256)])
+_NOT_GRAPHIC = bytes([*range(33), *range(127, 256)])
 _STYLED = re.compile("[\U0001d400-\U0001d7ff]{3}")  # bold or script letters meant for maths
 
 

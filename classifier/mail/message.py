@@ -13,12 +13,12 @@ from classifier.mail.decoding import header_text, to_text
 MAX_TEXT = 8000  # characters of visible text
 MAX_LINE = 500  # characters of Subject and of From
 MAX_LISTED_PARTS = 20
-_PLENTY = 600  # words
-_FEW = 3
+_PLENTY = 600  # words: so many cannot be mostly padding
+_FEW = 3  # words
 
-_VERDICT_TAG = re.compile(
-    r"[\[*{]{1,6} ?(?i:spam|junk)\?? ?[\]*}]{1,6} ?"
-)  # another filter's, or ours
+# Another filter's, or ours.
+_VERDICT_TAG = re.compile(r"[\[*{]{1,6} ?(?i:spam|junk)\?? ?[\]*}]{1,6} ?")
+_CONTROLS = bytes([*range(9), *range(14, 28), 127])
 _NO_LINKS: list[tuple[str, str]] = []
 # A title or a broken line has pushed the real headers down into the body.
 _LATE_HEAD = re.compile(
@@ -108,8 +108,9 @@ def _shown(text: str, worn: list[str]) -> str:
 
 
 def _bounded(text: str) -> str:
-    """The first MAX_TEXT characters. White space does not count where it could be padding."""
+    """The first MAX_TEXT characters. Blanks do not count where they could be padding."""
     start = text[:MAX_TEXT]
     if len(start) < MAX_TEXT or len(start.split(None, _PLENTY)) > _PLENTY:
         return start
+    text = text.encode().translate(None, _CONTROLS).decode()
     return " ".join(text.split(None, MAX_TEXT // 2)[: MAX_TEXT // 2])[:MAX_TEXT]

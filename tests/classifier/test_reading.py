@@ -137,6 +137,8 @@ def test_a_character_split_between_encoded_words_is_whole():
         " ",
         "&nbsp;",
         "&#8203;",
+        "\x01",
+        "\u2800\u3164",
         "<p>&#32;&#8203;&#8199;</p>",
         "<p></p>",
         "<!-- good words -->",
