@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from classifier.corpus.batches import meanwhile
+from classifier import workers
 from classifier.errors import DataError
 from classifier.features.extract import SLOTS, Features
 from classifier.learners import calibration, weighted
@@ -53,7 +53,7 @@ def fit(features: Features, is_spam: np.ndarray, jobs: int = 1) -> MailModel:
     if is_spam.all() or not is_spam.any():
         raise DataError("training needs both ham and spam; add a source of the missing class")
     fitter = _Fitter(Rows.of(features), is_spam)
-    with meanwhile(fitter.calibration, jobs) as calibrated:
+    with workers.meanwhile(fitter.calibration, jobs) as calibrated:
         weights, bias = fitter.fit_without(np.zeros(len(is_spam), bool))
         slope, intercept = calibrated()
     trained_on = {"ham": int((~is_spam).sum()), "spam": int(is_spam.sum())}

@@ -101,8 +101,6 @@ class BulkLesson:
                 kept.append(_Delivered(*document))
         if self._action == FORGET:
             return kept
-        # In order of arrival, as the watcher would have learned them: the newest count most.
-        kept.sort(key=_arrival)
         surplus = max(0, len(kept) - self._teacher.store.caps.lessons_per_user)
         self.results["too_old"] += surplus
         return kept[surplus:]
@@ -176,10 +174,3 @@ def _ours(document: Document, verdict: str) -> bool:
 def _in_maildir(document: Document) -> bool:
     folders = document.source.split("/")[-2:-1]
     return document.data is None and folders in (["cur"], ["new"])
-
-
-def _arrival(document: Document) -> int:
-    try:
-        return os.stat(document.source).st_mtime_ns
-    except FileNotFoundError:
-        return 0

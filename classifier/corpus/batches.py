@@ -3,26 +3,26 @@
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from functools import partial
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
+from classifier import workers
 from classifier.corpus.document import Document
 
 if TYPE_CHECKING:
-    from concurrent.futures import Future, ProcessPoolExecutor
+    from concurrent.futures import Future
 
 Result = TypeVar("Result")
 
 BATCH = 96  # large enough to spread numpy's call overhead, small enough to stay in cache
 _BATCH_BYTES = 8 * 1024 * 1024
-_work: Callable[[list[bytes]], Any]
 
 
 def process(
     work: Callable[[list[bytes]], Result], documents: Iterable[Document], jobs: int
 ) -> Iterator[tuple[list[Document], Result]]:
-    """Each batch, with what `work` makes of its bytes. Workers are forked, so closures do."""
+    """Each batch, with what `work` makes of its bytes."""
     # Once it has freed a large block, glibc keeps smaller ones instead of giving each batch's
     # arrays back to the kernel (mallopt(3), M_MMAP_THRESHOLD). That saves a sixth of the time.
     bytes(30_000_000)
@@ -39,16 +39,6 @@ def process(
         for count, result in results:
             yield batch[at : at + count], result
             at += count
-
-
-@contextmanager
-def meanwhile(task: Callable[[], Result], jobs: int) -> Iterator[Callable[[], Result]]:
-    """Starts `task` in another process if there may be one. Gives a call for its result."""
-    if jobs == 1:
-        yield task
-        return
-    with _pool(lambda _: task(), 1) as pool:
-        yield pool.submit(_run_task).result
 
 
 def with_progress(documents: Iterable[Document], doing: str) -> Iterator[Document]:
@@ -100,35 +90,12 @@ def _run(work: Callable[[list[bytes]], Result], batch: list[Document]) -> list[t
 def _in_workers(
     work: Callable[[list[bytes]], Result], batches: Iterator[list[Document]], jobs: int
 ) -> Iterator[tuple[list[Document], list[tuple[int, Result]]]]:
-    waiting: deque[tuple[list[Document], Future[Any]]] = deque()
-    with _pool(work, jobs) as pool:
+    waiting: deque[tuple[list[Document], Future[list[tuple[int, Result]]]]] = deque()
+    with workers.forked(partial(_run, work), jobs) as submit:
         for batch in batches:
-            waiting.append((batch, pool.submit(_run_in_worker, batch)))
+            waiting.append((batch, submit(batch)))
             if len(waiting) > 4 * jobs:
                 done, future = waiting.popleft()
                 yield done, future.result()
         for done, future in waiting:
             yield done, future.result()
-
-
-def _pool(work: Callable[[list[bytes]], Any], jobs: int) -> "ProcessPoolExecutor":
-    from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import get_context
-
-    return ProcessPoolExecutor(jobs, get_context("fork"), _start_worker, (work,))
-
-
-def _start_worker(work: Callable[[list[bytes]], Any]) -> None:
-    import signal
-
-    global _work
-    _work = work
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent stops us
-
-
-def _run_task() -> Any:
-    return _work([])
-
-
-def _run_in_worker(batch: list[Document]) -> list[tuple[int, Any]]:
-    return _run(_work, batch)

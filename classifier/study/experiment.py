@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from classifier import mail_training
+from classifier import mail_training, workers
 from classifier.errors import DataError, UsageError
 from classifier.evaluation import folds
 from classifier.evaluation.folds import Split
@@ -15,7 +15,7 @@ from classifier.features.extract import Features
 from classifier.learners.matrix import gather
 from classifier.mail_model import MailModel
 from classifier.model import HAM_SPAM
-from classifier.study import mail, parallel, training
+from classifier.study import mail, training
 from classifier.study.corpus import Corpus, counted_by
 from classifier.study.setup import Setup
 from classifier.study.text_model import TextModel
@@ -67,7 +67,7 @@ def test(corpus: Corpus, setup: Setup, splits: Sequence[Split]) -> Predictions:
     # Made before any fork, so that the workers share them.
     hashed = _for_the_filter(corpus, setup, lessons[0])
     cells = len(corpus.mail_features.slots if hashed else corpus.terms(setup).counts.data)
-    results = parallel.each(
+    results = workers.each(
         lambda at: _scores(corpus, setup, lessons[at], splits[at].test),
         len(splits),
         corpus.jobs if cells > _WORTH_FORKING else 1,
