@@ -3,7 +3,6 @@
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
@@ -22,7 +21,7 @@ def forked(work: Callable[[Job], Result], jobs: int) -> Iterator[Callable[[Job],
     from multiprocessing import get_context
 
     with ProcessPoolExecutor(jobs, get_context("fork"), _start, (work,)) as pool:
-        yield partial(pool.submit, _run)
+        yield lambda job: pool.submit(_run, job)
 
 
 def each(work: Callable[[int], Result], count: int, jobs: int) -> list[Result]:
