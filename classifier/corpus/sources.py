@@ -20,6 +20,9 @@ from classifier.errors import DataError, MissingInputError
 _LABELS = {Role.JUNK: "spam", Role.ORDINARY: "ham", Role.SENT: "ham"}
 _TABLES = (".csv", ".tsv", ".tab")
 _INDEXES = ("index", ".idx")
+_ARCHIVES = (".gz", ".tgz", ".bz2", ".xz", ".zst", ".zip", ".tar", ".7z")
+# What Dovecot's plugins write: gzip, bzip2, xz, Zstandard, LZ4 and mail_crypt.
+_PACKED = re.compile(rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|Dovecot-LZ4|CRYPTED\x03\x07")
 _INDEX_LINE = re.compile(r'\s*"?([^\s,;"]+)"?[\s,;]+"?(.*?)"?[\s,;]*')
 _NUMBERED = re.compile(r"\d")
 _PLAIN_PATH = re.compile(r"[\w/.][^\0\\,;]*")
@@ -32,6 +35,18 @@ def _table_rows(path: str) -> Iterator[Document]:
     from classifier.corpus.tables import rows
 
     return rows(path)
+
+
+class _InMaildir(Document):
+    """Scores of a store that packs its mail would be noise that looks like a result."""
+
+    def read(self) -> bytes:
+        raw = super().read()
+        if _PACKED.match(raw):
+            raise DataError(
+                f"{self.source} is compressed or encrypted; use a plain copy of the mail"
+            )
+        return raw
 
 
 @dataclass(frozen=True)
@@ -48,6 +63,7 @@ class Sources:
         for source in sources:
             if source != "-" and not os.path.exists(source):
                 raise MissingInputError(f"{source}: no such file or folder")
+            _refuse_archive(source)
         return chain.from_iterable(map(self._source, sources))
 
     def _source(self, source: str) -> Iterator[Document]:
@@ -86,6 +102,7 @@ class Sources:
                 yield from self._file_in_folder(entry.path, None)
 
     def _file_in_folder(self, path: str, label: str | None) -> Iterator[Document]:
+        _refuse_archive(path)
         # Single messages come numbered, and in such numbers that they are left to the workers.
         if path.endswith((".mbox", ".mbx")) or not _NUMBERED.search(path, path.rfind("/")):
             with open(path, "rb") as file:
@@ -110,6 +127,11 @@ class Sources:
 
     def _role(self, folder: str) -> Role:
         return role(folder, self.junk_folders, self.trash_folders)
+
+
+def _refuse_archive(path: str) -> None:
+    if path.endswith(_ARCHIVES) and not os.path.isdir(path):
+        raise DataError(f"{path} is compressed or an archive; unpack it first")
 
 
 def _listing(folder: str) -> list[os.DirEntry[str]]:
@@ -142,7 +164,7 @@ def _messages(maildir: str, label: str | None) -> Iterator[Document]:
             for entry in _listing(folder):
                 deleted = "T" in entry.name.partition(":2,")[2]
                 if entry.is_file(follow_symlinks=False) and not deleted:
-                    yield Document(entry.path, label)
+                    yield _InMaildir(entry.path, label)
 
 
 def _arrival(document: Document) -> tuple[int, str]:
