@@ -21,12 +21,18 @@ def _state_folder() -> str:
     # systemd separates several state folders with colons.
     chosen = os.environ.get("HAMWISE_STATE") or os.environ.get("STATE_DIRECTORY", "").split(":")[0]
     if chosen:
-        return chosen
+        return os.path.expanduser(chosen)
     base = os.environ.get("XDG_STATE_HOME")
     # Root and the service's own account must teach the model that the service scores with.
-    if not base and os.access(SYSTEM_STATE, os.W_OK):
-        return SYSTEM_STATE
-    return os.path.join(base or os.path.expanduser("~/.local/state"), "hamwise")
+    if not base and not os.access(SYSTEM_STATE, os.W_OK):
+        base = _in_home(".local/state")
+    return os.path.join(base, "hamwise") if base else SYSTEM_STATE
+
+
+def _in_home(folder: str) -> str:
+    """Empty for an account with no home, as in a container, where "~" would be a relative path."""
+    home = os.path.expanduser("~")
+    return "" if home == "~" else os.path.join(home, folder)
 
 
 @dataclass(frozen=True)
@@ -90,9 +96,9 @@ NAMES = frozenset(setting.name for setting in fields(Settings))
 def find(chosen: str | None = None) -> Path | None:
     """The settings file in force, if there is one."""
     if chosen := chosen or os.environ.get("HAMWISE_CONFIG"):
-        return Path(chosen)
-    home = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-    places = (os.path.join(folder, "hamwise", "hamwise.toml") for folder in (home, "/etc"))
+        return Path(os.path.expanduser(chosen))
+    folders = filter(None, (os.environ.get("XDG_CONFIG_HOME") or _in_home(".config"), "/etc"))
+    places = (os.path.join(folder, "hamwise", "hamwise.toml") for folder in folders)
     return next((Path(place) for place in places if os.path.exists(place)), None)
 
 

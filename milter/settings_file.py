@@ -142,7 +142,8 @@ def _anchored(key: str, value: Any, folder: Path) -> Any:
     """Paths made absolute, so that the daemon and a command agree wherever each was started."""
     if isinstance(value, tuple) and key in _PATHS:
         return tuple(_anchored(key, item, folder) for item in value)
-    is_path = key in _PATHS or (key in (*DOORS, "relay") and "/" in value and ":/" not in value)
+    may_be_path = key == "relay" or (key in DOORS and "/" in value)
+    is_path = key in _PATHS or (may_be_path and ":/" not in value)
     if not is_path or not value or (key, value) == ("model", "none"):
         return value
     return os.path.join(folder.absolute(), os.path.expanduser(value))

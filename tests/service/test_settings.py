@@ -1,3 +1,4 @@
+import pwd
 import re
 import subprocess
 import sys
@@ -100,6 +101,31 @@ def test_p20_paths_do_not_depend_on_where_a_command_starts(load, tmp_path, monke
     found = load('state = "lessons"\nmodel = "none"\nmaildir = "~/Maildir"\nspamd = "./socket"')
     assert (found.state, found.model) == (str(tmp_path / "lessons"), "none")
     assert (found.maildir, found.spamd) == (("/home/user/Maildir",), f"{tmp_path}/./socket")
+
+
+def test_a_maildir_relay_with_a_bare_name_starts_from_the_file(load, tmp_path):
+    assert load('relay = "Maildir"').relay == str(tmp_path / "Maildir")
+    assert load('relay = "lmtp:///run/lmtp"').relay == "lmtp:///run/lmtp"
+
+
+def test_a_path_in_the_environment_may_start_with_a_tilde(monkeypatch):
+    monkeypatch.setenv("HOME", "/home/user")
+    monkeypatch.setenv("HAMWISE_STATE", "~/state")
+    monkeypatch.setenv("HAMWISE_CONFIG", "~/hamwise.toml")
+    assert Settings().state == "/home/user/state"
+    assert str(settings.find()) == "/home/user/hamwise.toml"
+
+
+def test_an_account_with_no_home_uses_nothing_in_the_working_folder(tmp_path, monkeypatch):
+    for name in ("HOME", "HAMWISE_CONFIG", "XDG_CONFIG_HOME", "XDG_STATE_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(pwd, "getpwuid", lambda uid: {}[uid])
+    monkeypatch.chdir(tmp_path)
+    stray = tmp_path / "~/.config/hamwise/hamwise.toml"
+    stray.parent.mkdir(parents=True)
+    stray.touch()
+    assert Settings().state == settings.SYSTEM_STATE
+    assert str(settings.find()) in ("None", "/etc/hamwise/hamwise.toml")
 
 
 def test_a_missing_file_that_was_asked_for_is_an_error(tmp_path):
