@@ -64,6 +64,8 @@ def scorer_from(settings: Settings, model: Model) -> Scorer:
         cache_mb=settings.layer_cache_mb,
     )
     try:
+        if os.path.exists(settings.state) and not os.access(settings.state, os.R_OK | os.X_OK):
+            raise StoreError(f"cannot enter {settings.state}; run this as its owner")
         if scorer.is_behind():
             scorer.refresh()
     except StoreError as error:

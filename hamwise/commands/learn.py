@@ -9,7 +9,7 @@ from itertools import chain
 
 from classifier import model
 from classifier.corpus.batches import with_progress
-from classifier.errors import DataError
+from classifier.errors import DataError, UsageError
 from hamwise import options, source_options
 from hamwise.teaching import teaching
 from milter.bulk_teaching import FORGET, RESULTS, BulkLesson
@@ -34,6 +34,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.user == "":  # an unset shell variable must not teach everyone
+        raise UsageError("--user needs a name; to teach the site, leave it out")
     settings = options.settings_from(args)
     sources = [(one, source_options.documents_from(args, settings, [one])) for one in args.sources]
     scorer = options.scorer_from(settings, model.load(settings.model))

@@ -73,6 +73,7 @@ def test_verdicts(log_odds, label, verdict):
     [
         ([], os.EX_USAGE),
         (["classify", "-", "--jobs", "0"], os.EX_USAGE),
+        (["learn", "--spam", "--user", "", "-"], os.EX_USAGE),
         (["classify", "missing"], os.EX_NOINPUT),
         (["classify", "-", "--model", __file__], os.EX_DATAERR),
         (["classify", "-", "--config", __file__], os.EX_CONFIG),
@@ -112,3 +113,14 @@ def test_version_and_completion():
     script = hamwise("completion", "bash").stdout.decode()
     script += "\nCOMP_WORDS=(hamwise expl); COMP_CWORD=1; _shtab_hamwise; echo ${COMPREPLY[@]}"
     assert subprocess.check_output(["bash"], input=script, text=True) == "explain\n"
+
+
+def test_a_state_folder_that_cannot_be_entered_is_reported(tmp_path, monkeypatch, capsys):
+    (tmp_path / "mail").write_bytes(message("ham", 1))
+    state = tmp_path / "state"
+    state.mkdir()
+    command = ["classify", str(tmp_path / "mail"), "--state", str(state)]
+    assert (main(command), capsys.readouterr().err) == (0, "")
+    monkeypatch.setattr(os, "access", lambda *_, **__: False)  # no mode keeps root out
+    assert main(command) == 0
+    assert f"lessons do not count: cannot enter {state}" in capsys.readouterr().err
