@@ -48,7 +48,12 @@ async def open_lmtp(listener: socket.socket, screener: Screener) -> Door:
 async def _open(
     name: str, session: type[Session], listener: socket.socket, screener: Screener
 ) -> Door:
-    return await Proxy(name, screener).open(listener, lambda door: session(door, door.target))
+    proxy, own = Proxy(name, screener), listener.getsockname()
+    place = parse_relay(screener.settings.relay)
+    # Only a certain loop stops the start; `hamwise doctor` finds the likely ones too.
+    if isinstance(place, Hop) and place.address == (own[:2] if isinstance(own, tuple) else own):
+        raise SettingsError(f"relay: {place} is hamwise's own {name} door; name the next server")
+    return await proxy.open(listener, lambda door: session(door, door.target))
 
 
 def target_for(settings: Settings) -> Target:

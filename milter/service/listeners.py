@@ -103,8 +103,11 @@ def _bound(address: Address, mode: int) -> Iterator[socket.socket]:
 
 def _clear_stale(path: str) -> None:
     """Remove the socket that a killed daemon left, but no live one and no other kind of file."""
-    if os.path.lexists(path) and stat.S_ISSOCK(os.lstat(path).st_mode):
-        with socket.socket(socket.AF_UNIX) as probe:
-            probe.setblocking(False)
-            if probe.connect_ex(path) == errno.ECONNREFUSED:
-                os.unlink(path)
+    if not os.path.lexists(path):
+        return
+    if not stat.S_ISSOCK(os.lstat(path).st_mode):
+        raise FileExistsError(errno.EEXIST, "it exists and is not a socket")
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.setblocking(False)
+        if probe.connect_ex(path) == errno.ECONNREFUSED:
+            os.unlink(path)
