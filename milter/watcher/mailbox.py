@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 
 SOON, AFTER_FAILURE = 1.0, 30.0  # seconds until another try
 _UPLOAD_SECONDS = 5  # for a client that moves by upload to delete the old copy
+_WRITE_SECONDS = 5  # for a delivery to be synced and linked into new/
 _TWIN_SECONDS = 60  # for one delivery to reach all the folders that a Sieve script names
 _LESSON_BYTES = 4 << 20  # held before they are stored
 _DELIVERY = re.compile(rb"(?im)^Received:(.*(?:\n[ \t].*)*)")
@@ -155,7 +156,11 @@ class Mailbox:
             return not last.gone and time.time() - status.st_mtime < _TWIN_SECONDS
         # Delivered twice, or uploaded? Only an upload is followed by the removal of the other.
         twin = None if last.gone else self.tree.stat(*last.place)
-        if twin is None or status.st_mtime_ns <= twin.st_mtime_ns:
+        if twin is None:
+            return False
+        # A moved file keeps its old time. Deliveries in one burst reach Junk in any order.
+        just_written = status.st_ctime - status.st_mtime < _WRITE_SECONDS
+        if status.st_mtime_ns <= twin.st_mtime_ns and not just_written:
             return False
         if abs(time.time() - status.st_ctime) < _UPLOAD_SECONDS:
             raise Later

@@ -122,6 +122,28 @@ def test_spam_that_is_delivered_again_is_no_rescue(box, monkeypatch, sealed, rec
         assert not w.taught
 
 
+@pytest.mark.parametrize("earlier", [0, 0.01])
+def test_a_delivery_that_its_twin_overtook_is_no_rescue(box, monkeypatch, earlier):
+    monkeypatch.setattr(mailbox, "_UPLOAD_SECONDS", 0.2)
+    with watching(box) as w:
+        raw = spam()
+        raw, now = tagging.tag(raw, w.screener.screen(raw, door="smtp")), time.time()
+        for count, written in (1, now), (2, now - earlier):
+            box.put(raw, mtime=written)
+            wait_until(lambda count=count: w.taught or len(box.files(".Junk")) == count)
+        assert not w.taught
+
+
+def test_the_older_of_two_twins_can_be_rescued(box):
+    with watching(box) as w:
+        box.put(raw := spam(), mtime=time.time() - 3600)
+        older = box.tagged(raw, ".Junk")
+        box.put(raw)
+        wait_until(lambda: len(box.files(".Junk")) == 2)
+        older.rename(box.path / "new" / older.name)
+        w.learns(raw, "ham")
+
+
 def test_an_upload_to_new_is_a_rescue_once_the_other_copy_goes(box):
     with watching(box) as w:
         box.put(raw := spam())
