@@ -10,6 +10,7 @@ import re
 from typing import Literal, NamedTuple
 
 from classifier.lessons.identity import TITLE
+from classifier.mail import verdicts
 from classifier.verdict import Verdict
 
 Action = Literal["deliver", "defer", "reject", "quarantine"]
@@ -22,17 +23,10 @@ class Outcome(NamedTuple):
     subject_tag: str  # "" for none
 
 
-# What filing rules test, and so what a sender must not supply.
-_VERDICT = rb"(?i:x-(?:spam|hamwise)(?:-[!-9;-~]*)?)"
-VERDICT_NAME = re.compile(_VERDICT)
-
 _BOM = b"\xef\xbb\xbf"
-_VERDICT_FIELD = re.compile(rb"\n" + _VERDICT + rb"[ \t]*:")
 _SUBJECT = re.compile(rb"\n(?i:subject)[ \t]*:")
-_FIELD_END = re.compile(rb"\n(?![ \t])")
 _OPENING = re.compile(rb"(?:\xef\xbb\xbf)?From (?![ \t]*:).*\n|\xef\xbb\xbf(?=[!-9;-~]++[ \t]*:)")
 _HEAD_START = re.compile(rb"[!-9;-~]++[ \t]*:|>From |\r?\n|\Z")
-_BLANK_LINE = re.compile(rb"\n(?=\r?\n)")
 
 
 def tag(raw: bytes, outcome: Outcome) -> bytes:
@@ -44,15 +38,14 @@ def tagged_head(raw: bytes, outcome: Outcome) -> tuple[bytes, int]:
     """The new start of the message, and the place in `raw` from which the rest is unchanged."""
     start, end = head_span(raw)
     opening, newline = raw[:start], _newline(raw, start)
-    # With a line end in front, the first field looks like any other.
-    head = _without_verdicts(b"\n" + raw[start:end])
+    head = verdicts.removed(b"\n" + raw[start:end])
     if outcome.subject_tag:
         head = _retitled(head, outcome.subject_tag, newline)
     ours = b"".join([f"{name}: {value}".encode() + newline for name, value in outcome.headers])
     if not _has_head(raw, start):
         return opening + ours + head[1:] + newline, end
     # A byte order mark hides the first field from filing rules, so that must not be ours.
-    first = _FIELD_END.search(head, 1) if opening == _BOM else None
+    first = verdicts.FIELD_END.search(head, 1) if opening == _BOM else None
     at = first.end() if first else 1
     return opening + head[1:at] + ours + head[at:], end
 
@@ -62,8 +55,7 @@ def head_span(raw: bytes) -> tuple[int, int]:
     start = opening.end() if (opening := _OPENING.match(raw)) else 0
     if raw.startswith((b"\n", b"\r\n"), start) or not _has_head(raw, start):
         return start, start
-    # Mail stores read on past a line that is no field, so a forgery could hide behind one.
-    blank = _BLANK_LINE.search(raw, start)
+    blank = verdicts.BLANK_LINE.search(raw, start)
     return start, blank.end() if blank else len(raw)
 
 
@@ -88,15 +80,6 @@ def header_safe(text: str) -> str:
 
 def _has_head(raw: bytes, start: int) -> bool:
     return bool(_HEAD_START.match(raw, start) or TITLE.match(raw, start))
-
-
-def _without_verdicts(head: bytes) -> bytes:
-    kept, at = bytearray(), 0
-    while found := _VERDICT_FIELD.search(head, max(at - 1, 0)):
-        kept += head[at : found.start() + 1]
-        end = _FIELD_END.search(head, found.end())
-        at = end.end() if end else len(head)
-    return bytes(kept) + head[at:]
 
 
 def _retitled(head: bytes, subject_tag: str, newline: bytes) -> bytes:

@@ -7,7 +7,7 @@ the way to the mailbox, give the same features, so every door gives the same sco
 import re
 from typing import NamedTuple
 
-from classifier.mail import disguises, lists, markup, mime
+from classifier.mail import disguises, lists, markup, mime, verdicts
 from classifier.mail.decoding import header_text, to_text
 
 MAX_TEXT = 8000  # characters of visible text
@@ -43,6 +43,8 @@ def read(raw: bytes) -> Message:
     if raw.find(b"\n", 0, -1) < 0:
         raw = raw.replace(b"\r", b"\n")  # saved with CR alone
     top, title = mime.parse(raw), ""
+    if top.start and not raw.endswith((b"\n\n", b"\n\r\n"), 0, top.start):
+        top = _without_late_verdicts(top)
     if b"subject" not in top.headers and b"content-type" not in top.headers:
         top, title = _with_late_head(top)
     headers = top.headers
@@ -62,6 +64,16 @@ def read(raw: bytes) -> Message:
         subject, sender, text = lists.unwrapped(headers, subject, sender, text)
     subject, sender = subject[:MAX_LINE], sender[:MAX_LINE]
     return Message(headers, subject, sender, text, hidden, links, parts, images, tuple(worn))
+
+
+def _without_late_verdicts(top: mime.Part) -> mime.Part:
+    """Tagging removes verdicts from behind a broken header line too, so they are not text."""
+    if top.raw.find(b":", top.start) < 0 or not verdicts.FIELD.search(top.raw, top.start):
+        return top
+    blank = verdicts.BLANK_LINE.search(top.raw, top.start)
+    end = blank.end() if blank else top.end
+    body = verdicts.removed(top.raw[top.start : end]) + top.raw[end:]
+    return top._replace(raw=body, start=0, end=len(body))
 
 
 def _with_late_head(top: mime.Part) -> tuple[mime.Part, str]:

@@ -10,6 +10,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from io import BytesIO
 
+from classifier.mail import verdicts
 from milter import tagging
 from milter.milter_door import wire
 from milter.milter_door.wire import ProtocolError, frame, header_edit
@@ -159,10 +160,7 @@ class Session:
         name = name.lower()
         if name == b"subject" and mail.subject is None:
             mail.subject = value
-        if (
-            tagging.VERDICT_NAME.fullmatch(name)
-            and len(mail.verdict_headers) <= MAX_VERDICT_HEADERS
-        ):
+        if verdicts.NAME.fullmatch(name) and len(mail.verdict_headers) <= MAX_VERDICT_HEADERS:
             mail.verdict_headers.append(name)
 
     def _body(self, data: bytes) -> None:

@@ -90,6 +90,8 @@ def test_p15_what_filters_and_mail_stores_add_is_no_feature():
         b"X-Hamwise: ham\nStatus: RO\nX-Keywords: Junk\nDelivered-To: b@example.net\n"
     )
     assert slots(added + raw.replace(b"Offer", b"***SPAM*** Offer")) == slots(raw)
+    broken = b"Subject: Offer\nno header\n%b\ntext\n"
+    assert slots(broken % b"X-Spam-Flag: NO\n folded\n") == slots(broken % b"")
 
 
 @pytest.mark.parametrize(
