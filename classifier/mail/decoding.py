@@ -2,8 +2,10 @@
 
 import binascii
 import codecs
+import encodings.aliases
+import os
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 
 _ENCODED_WORD = re.compile(rb"=\?([\w.:-]*)(?:\*[\w-]*)?\?([bBqQ])\?([^?]*)\?=(?:\s+(?==\?))?")
 # Mail clients read these labels as their supersets (WHATWG Encoding), so senders rely on it.
@@ -55,8 +57,17 @@ def header_text(value: bytes) -> str:
 @lru_cache(maxsize=256)
 def _codec(charset: bytes) -> str:
     try:
-        name = codecs.lookup(charset.decode().replace("windows-874", "cp874") or "utf-8").name
+        label = encodings.normalize_encoding(charset.lower().replace(b"windows-874", b"cp874"))
+        # Python remembers every name that it was asked for, so senders must not invent them.
+        if label not in encodings.aliases.aliases and label not in _codec_modules():
+            return "utf-8"
+        name = codecs.lookup(label).name
         b"a".decode(name, "replace")  # refuses codecs such as zlib, which give no text
     except (LookupError, ValueError):
         return "utf-8"
     return "utf-8" if name in _NOT_CHARSETS else _SUPERSETS.get(name, name)
+
+
+@cache
+def _codec_modules() -> set[str]:
+    return {name.partition(".")[0] for name in os.listdir(encodings.__path__[0])} - {""}

@@ -1,5 +1,6 @@
 import base64
 import email.policy
+import encodings
 from email.message import EmailMessage
 
 import pytest
@@ -123,6 +124,11 @@ def test_p15_what_filters_and_mail_stores_add_is_no_feature():
 )
 def test_damaged_and_odd_mail(raw, expected):
     assert " ".join(words(raw)) == expected
+
+
+def test_invented_charsets_leave_nothing_behind():
+    assert read(b"Subject: =?invented-7?q?a?=\n\n").subject == "a"
+    assert not any("invented" in name for name in encodings._cache)
 
 
 def test_p11_a_header_of_any_bytes_is_read():
