@@ -64,7 +64,7 @@ class Exchange:
         self._url = url
         self._client: Any = None
         if not find_spec("redis"):
-            raise SettingsError("store names a Redis, which needs `pip install 'hamwise[redis]'`")
+            raise SettingsError("store names a Redis; run `pip install '.[redis]'` in the clone")
 
     def news(self, cursor: bytes) -> News | None:
         """What came after `cursor`, or None if Redis has lost that place."""

@@ -231,7 +231,7 @@ def test_senders_text_stays_text(tmp_path, capsys):
 
 def test_plots_without_matplotlib_say_what_to_install(capsys, topics, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    assert "hamwise[plots]" in run(capsys, "report", topics, code=69)
+    assert ".[plots]" in run(capsys, "report", topics, code=69)
 
 
 @pytest.mark.parametrize(
