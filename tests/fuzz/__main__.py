@@ -36,7 +36,8 @@ for number, seed in enumerate(target.seeds()):
 # Coverage does not see inside a regular expression, so the words that they look for are given.
 words = ("".join(f"\\x{byte:02x}" for byte in word) for word in target.words)
 (folder / "words").write_text("".join(f'"{word}"\n' for word in words))
-flags = [f"-max_total_time={args.seconds}", "-timeout=30", "-rss_limit_mb=1024"]
+# Under atheris the reader target grows by a kilobyte a run; without it, it does not grow.
+flags = [f"-max_total_time={args.seconds}", "-timeout=30", "-rss_limit_mb=3072"]
 flags += [f"-dict={folder}/words", f"-artifact_prefix={folder}/"]
 
 
