@@ -79,8 +79,8 @@ def script() -> NoReturn:
     if sys.argv[1:2] != ["serve"]:  # a daemon's cycles can hold whole messages
         gc.set_threshold(50_000)  # imports and mail make many small objects, and few cycles
     code = main()
-    if sys.argv[1:2] == ["filter"] and code == 0:
-        os._exit(0)  # all is flushed, and tidying up would add a tenth to each message's time
+    if sys.argv[1:2] in (["filter"], ["classify"]) and code == 0:
+        os._exit(0)  # all is flushed, and tidying up would add a tenth to one message's time
     sys.exit(code)
 
 

@@ -24,7 +24,7 @@ class Document(NamedTuple):
             os.close(descriptor)
 
 
-_FIRST_READ = 64 * 1024
+_FIRST_READ = 32 * 1024
 
 
 def text_document(source: str, label: str | None, text: str) -> Document:

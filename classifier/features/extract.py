@@ -157,7 +157,7 @@ def _word_keys(cells: list[bytes], bases: np.ndarray, salts: np.ndarray) -> np.n
     starts, ends = tokens.spans(text)
     bounds = starts.searchsorted(list(accumulate([len(cell) + 1 for cell in cells], initial=0)))
     counts = bounds[1:] - bounds[:-1]
-    both = np.zeros((2, len(starts)), np.uint64)
+    both = np.empty((2, len(starts)), np.uint64)
     words, pairs = both[0], both[1]
     np.add(tokens.hashes(text, starts, ends), salts.repeat(counts), out=words)
     if len(words):

@@ -34,7 +34,7 @@ UNSPACED = bytes(0 if bytes([byte]).isspace() else _SHOWN | _JOINS for byte in r
 
 def spans(text: bytes, alphabet: bytes = WORDS) -> tuple[np.ndarray, np.ndarray]:
     """Where each token of UTF-8 `text` starts and ends."""
-    kinds = np.frombuffer(b"\0" + text.translate(alphabet) + b"\0", np.uint8)
+    kinds = np.frombuffer(b"".join((b"\0", text.translate(alphabet), b"\0")), np.uint8)
     shown = kinds.astype(bool)
     joined = (kinds[1:] == _LETTER).view(np.uint8) & kinds[:-1]  # only the _JOINS bit survives
     parted = np.logical_not(joined)

@@ -30,7 +30,7 @@ def from_base64(data: bytes) -> bytes:
 
 
 def to_text(data: bytes, charset: bytes = b"") -> str:
-    codec = _codec(charset[:40])
+    codec = _codec(charset[:40]) if charset else "utf-8"
     text = data.decode(codec, "replace")
     # UTF-7 alone lets half a surrogate pair through, which nothing can encode again.
     return text.encode(errors="replace").decode() if codec == "utf-7" else text
@@ -39,7 +39,7 @@ def to_text(data: bytes, charset: bytes = b"") -> str:
 def header_text(value: bytes) -> str:
     """A header's value with its RFC 2047 words decoded."""
     if b"=?" not in value:
-        return to_text(value)
+        return value.decode(errors="replace")
     runs: list[tuple[bytes, bytearray]] = []  # senders split a character between two words
     at = 0
     for word in _ENCODED_WORD.finditer(value):

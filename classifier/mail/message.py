@@ -68,7 +68,7 @@ def read(raw: bytes) -> Message:
 
 def _without_late_verdicts(top: mime.Part) -> mime.Part:
     """Tagging removes verdicts from behind a broken header line too, so they are not text."""
-    if top.raw.find(b":", top.start) < 0 or not verdicts.FIELD.search(top.raw, top.start):
+    if not verdicts.FIELD.search(top.raw, top.start):
         return top
     blank = verdicts.BLANK_LINE.search(top.raw, top.start)
     end = blank.end() if blank else top.end
@@ -112,7 +112,7 @@ def _page(leaves: list[tuple[mime.Part, int]], worn: list[str]) -> markup.Page:
 def _shown(text: str, worn: list[str]) -> str:
     """Bounded and undisguised. Adds the disguises to `worn`."""
     if text.isascii():
-        return _bounded(text)
+        return text if len(text) < MAX_TEXT else _bounded(text)
     text, split = disguises.without_invisible(text)
     text, others = disguises.plain_letters(_bounded(text))
     worn += ["split-words", *others] if split else others

@@ -73,8 +73,8 @@ def parse(raw: bytes, start: int = 0, end: int | None = None, kind: bytes = b"te
     """The message or part at raw[start:end]. `kind` is its media type if it names none."""
     end = len(raw) if end is None else end
     headers, start = _head(raw, start, end)
-    declared = headers.get(b"content-type", b"").partition(b"\n")[0]
-    if media_type := _MEDIA_TYPE.match(declared):
+    declared = headers.get(b"content-type")
+    if declared and (media_type := _MEDIA_TYPE.match(declared := declared.partition(b"\n")[0])):
         return Part(headers, media_type[1].lower(), _parameters(declared), raw, start, end)
     return Part(headers, kind, {}, raw, start, end)
 

@@ -2,7 +2,7 @@
 
 import re
 
-_NAME = rb"(?i:x-(?:spam|hamwise)(?:-[!-9;-~]*)?)"
+_NAME = rb"[xX]-(?i:(?:spam|hamwise)(?:-[!-9;-~]*)?)"
 NAME = re.compile(_NAME)
 FIELD = re.compile(rb"\n" + _NAME + rb"[ \t]*:")
 FIELD_END = re.compile(rb"\n(?![ \t])")
