@@ -78,7 +78,7 @@ def test_a_full_disk_leaves_mail_as_it_is_until_there_is_room(tmp_path):
         file = box.put(raw := spam() + b"padding\n" * 20_000)
         d.wait_for("No space left on device")
         assert box.copies(raw) == [file] and file.read_bytes() == raw
-        grow = ["mount", "-o", "remount,size=1m", tmp_path]
+        grow = ["mount", "--options-mode", "ignore", "-o", "remount,size=1m", tmp_path]
         enter = [need("nsenter"), "-t", str(d.pid), "--user", "--mount", "--preserve-credentials"]
         subprocess.run([*enter, *grow], check=True)
         box.tagged(raw, ".Junk")
