@@ -50,9 +50,12 @@ class Model(ABC):
         log_odds: np.ndarray = scores[:, 1] - scores[:, 0]
         return log_odds
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path, mode: int = 0o644, **extra: np.ndarray) -> None:
+        """`extra` arrays are kept in the file, and play no part in scoring."""
         description, arrays = self.contents()
-        files.save(path, model_file.encode({**description, "kind": self.kind}, arrays))
+        files.save(
+            path, model_file.encode({**description, "kind": self.kind}, arrays | extra), mode
+        )
 
 
 def load(name: str | Path = "") -> Model:

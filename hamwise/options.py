@@ -5,7 +5,7 @@ import os
 import sys
 
 from classifier.errors import StoreError
-from classifier.lessons.users import SITE, Users
+from classifier.lessons.users import SITE
 from classifier.model import Model
 from classifier.scorer import Scorer
 from classifier.text import printable
@@ -56,13 +56,7 @@ def settings_from(args: argparse.Namespace) -> Settings:
 
 def scorer_from(settings: Settings, model: Model) -> Scorer:
     """Catches up with lessons that were taught under another model, as after an upgrade."""
-    scorer = Scorer(
-        model,
-        settings.state,
-        threshold=settings.threshold,
-        authserv_id=settings.authserv_id,
-        cache_mb=settings.layer_cache_mb,
-    )
+    scorer = settings.scorer(model)
     try:
         if os.path.exists(settings.state) and not os.access(settings.state, os.R_OK | os.X_OK):
             raise StoreError(f"cannot enter {settings.state}; run this as its owner")
@@ -74,5 +68,4 @@ def scorer_from(settings: Settings, model: Model) -> Scorer:
 
 
 def user_from(args: argparse.Namespace, settings: Settings) -> str:
-    users = Users(settings.aliases, settings.recipient_delimiter, settings.local_domains)
-    return users.name(args.user) if args.user else SITE
+    return settings.users().name(args.user) if args.user else SITE

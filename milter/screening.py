@@ -83,14 +83,7 @@ class Screener:
 
     def reload(self, settings: Settings) -> None:
         """If this raises, the old settings and models stay in force."""
-        scorer = Scorer(
-            model.load(settings.model),
-            settings.state,
-            threshold=settings.threshold,
-            authserv_id=settings.authserv_id,
-            cache_mb=settings.layer_cache_mb,
-        )
-        users = Users(settings.aliases, settings.recipient_delimiter, settings.local_domains)
+        scorer, users = settings.scorer(model.load(settings.model)), settings.users()
         topics = model.load(settings.topic_model) if settings.topic_model else None
         self._setup = _Setup(settings, scorer, users, topics, seal.load_key(settings.state))
 

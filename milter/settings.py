@@ -7,9 +7,14 @@ The pipe filter imports this once per message, so the heavier imports wait until
 import os
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
+from classifier.lessons.users import Users
 from classifier.verdict import DEFAULT_THRESHOLD
+
+if TYPE_CHECKING:
+    from classifier.model import Model
+    from classifier.scorer import Scorer
 
 DOORS = ("smtp", "lmtp", "milter", "spamd", "metrics")  # the settings that hold an address
 SYSTEM_STATE = "/var/lib/hamwise"
@@ -88,6 +93,20 @@ class Settings:
     workers: int = 1
     shutdown_timeout: float = 60
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    def users(self) -> Users:
+        return Users(self.aliases, self.recipient_delimiter, self.local_domains)
+
+    def scorer(self, model: "Model") -> "Scorer":
+        from classifier.scorer import Scorer
+
+        return Scorer(
+            model,
+            self.state,
+            threshold=self.threshold,
+            authserv_id=self.authserv_id,
+            cache_mb=self.layer_cache_mb,
+        )
 
 
 NAMES = frozenset(setting.name for setting in fields(Settings))

@@ -15,7 +15,6 @@ from classifier.lessons.changes import Caps
 from classifier.lessons.identity import identity
 from classifier.lessons.lesson import Lesson
 from classifier.lessons.store import Store, open_store
-from classifier.lessons.users import Users
 from classifier.scorer import Scorer
 from milter import activity, tagging
 from milter.settings import Settings
@@ -53,7 +52,7 @@ class Teacher:
     def reload(self, settings: Settings, scorer: Scorer) -> None:
         """Takes all but a new `state` or `store`."""
         self.settings, self.scorer = settings, scorer
-        self.users = Users(settings.aliases, settings.recipient_delimiter, settings.local_domains)
+        self.users = settings.users()
         self.store.caps = Caps.of(settings.max_lessons_per_user, settings.max_store_mb)
 
     def teach(self, user: str, label: str, raws: Iterable[bytes]) -> int:

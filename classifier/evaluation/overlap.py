@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from classifier import files, model_file
+from classifier import model_file
 from classifier.model import Model
 
 _ARRAY = "training_fingerprints"
@@ -22,9 +22,7 @@ def fingerprints(raws: Sequence[bytes]) -> np.ndarray:
 
 def save_with(model: Model, trained_on: np.ndarray, path: Path, mode: int = 0o644) -> None:
     """Saves the model together with the fingerprints of its training documents."""
-    description, arrays = model.contents()
-    arrays = {**arrays, _ARRAY: np.sort(trained_on)}
-    files.save(path, model_file.encode({**description, "kind": model.kind}, arrays), mode)
+    model.save(path, mode, **{_ARRAY: np.sort(trained_on)})
 
 
 def saved_in(path: Path) -> np.ndarray | None:

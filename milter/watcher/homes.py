@@ -71,7 +71,7 @@ def search(settings: Settings) -> Search:
                 user = SITE if alone and not template else _owner(root, wild, template)
                 found.setdefault(root, Home(root, user, wild[0] if wild else len(levels)))
 
-    users = Users(settings.aliases, settings.recipient_delimiter, settings.local_domains)
+    users = settings.users()
     spelling = Users(delimiter=settings.recipient_delimiter)
     claims = Counter(spelling.name(home.user) for home in found.values())
     chosen = alone or (settings.maildir_user and "{" not in settings.maildir_user)
