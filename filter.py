@@ -6,16 +6,16 @@ import sys
 
 
 def main(arguments: list[str]) -> int:
-    from classifier import model
+    from classifier import loading
     from classifier.errors import HamwiseError
-    from classifier.scorer import Scorer
+    from classifier.scoring.scorer import Scorer
 
     if len(arguments) != 1:
         print("usage: python filter.py FILE", file=sys.stderr)
         return os.EX_USAGE
     try:
         with open(arguments[0], "rb") as file:
-            print(Scorer(model.load()).verdicts([file.read()])[0].label, flush=True)
+            print(Scorer(loading.load()).verdicts([file.read()])[0].label, flush=True)
     except (OSError, HamwiseError) as error:
         print(f"filter.py: {error}", file=sys.stderr, flush=True)
         return getattr(error, "exit_code", os.EX_NOINPUT)

@@ -31,7 +31,7 @@ def main(argv: list[str] | None = None) -> None:
 
 def _classify(corpus: Path, folder: Path) -> str:
     lessons = harness.sample(corpus, harness.LESSONS, 20_000)
-    _train_bogofilter(folder, lessons)
+    harness.train_bogofilter(folder / "bogofilter", lessons)
     taught = "--state", folder / "taught"
     harness.run([HAMWISE, "learn", _index(folder, lessons), *taught])
     large = [Mail("ham", folder / f"{size}.eml") for size in (1, 2, 5, 10, 25)]
@@ -67,7 +67,7 @@ def _train(corpus: Path, folder: Path) -> str:
         command = HAMWISE, "train", _index(folder, mail), "--output", folder / "model"
         wall = harness.in_turns(
             {
-                "peer": partial(_train_bogofilter, folder, mail),
+                "peer": partial(harness.train_bogofilter, folder / "bogofilter", mail),
                 "ours": lambda command=command: harness.run(command).wall,
             }
         )
@@ -108,18 +108,6 @@ def _usage(command: list[object]) -> tuple[float, int]:
 
 def _cpu(command: tuple[object, ...], **options: object) -> float:
     return harness.run(command, **options).cpu
-
-
-def _train_bogofilter(folder: Path, mail: list[Mail]) -> float:
-    (folder / "bogofilter").mkdir(exist_ok=True)
-    (folder / "bogofilter" / "wordlist.db").unlink(missing_ok=True)
-    return sum(
-        harness.run(
-            ["bogofilter", "-C", "-d", folder / "bogofilter", flag, "-b"],
-            input=_listing([one for one in mail if one.label == label]),
-        ).wall
-        for label, flag in (("spam", "-s"), ("ham", "-n"))
-    )
 
 
 def _repeated(mail: list[Mail], count: int) -> list[Mail]:

@@ -157,9 +157,7 @@ def doors(bench: Bench) -> str:
 
 def spamc(bench: Bench) -> str:
     bogofilter = ["bogofilter", "-C", "-d", bench.folder / "bogofilter"]
-    for label, flag in (("spam", "-s"), ("ham", "-n")):
-        paths = "".join(f"{mail.path}\n" for mail in bench.lessons if mail.label == label)
-        harness.run([*bogofilter, flag, "-b"], input=paths.encode())
+    harness.train_bogofilter(bench.folder / "bogofilter", bench.lessons)
 
     def milliseconds(command: list[object], paths: list[Path]) -> float:
         total = 0.0

@@ -13,17 +13,17 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks import harness
-from classifier import model
+from classifier import loading
 from classifier.corpus.sources import Sources
-from classifier.evaluation.metrics import wilson
 from classifier.features.extract import extract
 from classifier.features.groups import PORTABLE
-from classifier.learners import calibration
 from classifier.mail.message import MAX_TEXT, Message, read
-from classifier.mail_model import MailModel
+from classifier.models.mail_model import MailModel
 from classifier.recipe import cleaning, examples, recipe
 from classifier.recipe.building import Builder
-from classifier.verdict import DEFAULT_THRESHOLD
+from classifier.scoring.verdict import DEFAULT_THRESHOLD
+from classifier.study.evaluation.metrics import wilson
+from classifier.training import calibration
 
 CUT = np.log(DEFAULT_THRESHOLD / (1 - DEFAULT_THRESHOLD))
 # The averages weigh four kinds of ham equally, however many messages each has.
@@ -58,7 +58,7 @@ def main(argv: list[str] | None = None) -> None:
     args = parser.parse_args(argv)
     good = _good_texts(args.corpus)
     unseen = list(_left_out(args.corpus, good, args.models))
-    shipped = model.load()
+    shipped = loading.load()
     pot = list(_scored(shipped, args.corpus / "modern/phishing-pot/all.index", good))
     print(_by_source(unseen + pot))
     print(_summary(unseen))
@@ -171,7 +171,7 @@ def _summary(scored: list[Scored]) -> str:
         )
         rows.append((threshold, *(f"{weights @ members:.1%}" for members in chosen)))
     drawn = np.random.default_rng(0).choice(len(scored), 20_000, p=weights / 2)
-    slope, intercept = calibration.platt(log_odds[drawn], is_spam[drawn])
+    slope, intercept = calibration.sigmoid(log_odds[drawn], is_spam[drawn])
     table = harness.table(
         (
             "Threshold",

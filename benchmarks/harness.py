@@ -149,3 +149,14 @@ def _listening(address: tuple[str, int]) -> bool:
 def _children_cpu() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
+
+
+def train_bogofilter(home: Path, mail: Sequence[Mail], clock: str = "wall") -> float:
+    """From nothing. Returns the seconds that it took."""
+    home.mkdir(exist_ok=True)
+    (home / "wordlist.db").unlink(missing_ok=True)
+    seconds = 0.0
+    for label, flag in ("spam", "-s"), ("ham", "-n"):
+        paths = "".join(f"{path}\n" for found, path in mail if found == label).encode()
+        seconds += getattr(run(["bogofilter", "-C", "-d", home, flag, "-b"], input=paths), clock)
+    return seconds

@@ -12,10 +12,10 @@ from itertools import cycle
 from pathlib import Path
 
 from benchmarks import harness
-from classifier import model
-from classifier.lessons.identity import identity
-from classifier.lessons.store import open_store
-from classifier.scorer import Scorer
+from classifier import loading
+from classifier.lessons.opening import open_store
+from classifier.mail.identity import identity
+from classifier.scoring.scorer import Scorer
 from tests.support import lessons
 from tests.support.clients import probability, spamd
 from tests.support.daemon import daemon
@@ -110,7 +110,7 @@ def _load(host: Host, mail: list[harness.Mail], stop: threading.Event) -> list[t
 
 def _settled(hosts: list[Host]) -> bool:
     time.sleep(1)
-    first, base = lessons.logs(hosts[0].store), model.load("")
+    first, base = lessons.logs(hosts[0].store), loading.load("")
     return all(
         not host.store.waiting()
         and lessons.logs(host.store) == first

@@ -35,30 +35,13 @@ def _race(folder: Path, mail: list[harness.Mail], rounds: int, clock: str) -> di
     index.write_text("".join(f"{label} {path}\n" for label, path in mail))
     settings.touch()
 
-    def seconds(command: list[object], **options: object) -> float:
-        return float(getattr(harness.run(command, **options), clock))
-
-    def afresh() -> None:
-        shutil.rmtree(state, ignore_errors=True)
-        state.mkdir()
-
-    def bogofilter() -> float:
-        afresh()
-        return sum(
-            seconds(
-                ["bogofilter", "-C", "-d", state, flag, "-b"],
-                input="".join(f"{path}\n" for found, path in mail if found == label).encode(),
-            )
-            for label, flag in (("spam", "-s"), ("ham", "-n"))
-        )
-
     def hamwise(*flags: str) -> float:
-        afresh()
+        shutil.rmtree(state, ignore_errors=True)
         command = harness.HAMWISE, "learn", index, "--state", state, "--config", settings
-        return seconds([*command, *flags])
+        return float(getattr(harness.run([*command, *flags]), clock))
 
     contenders = {
-        "bogofilter": bogofilter,
+        "bogofilter": lambda: harness.train_bogofilter(folder / "bogofilter", mail, clock),
         "all cores": hamwise,
         "one core": lambda: hamwise("--jobs", "1"),
     }

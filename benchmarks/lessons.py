@@ -9,10 +9,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks import harness
-from classifier import model
+from classifier import loading
 from classifier.lessons.lesson import Lesson
-from classifier.lessons.store import open_store
-from classifier.scorer import Scorer
+from classifier.lessons.opening import open_store
+from classifier.scoring.scorer import Scorer
 from tests.support.clients import spamd
 from tests.support.daemon import daemon
 from tests.support.programs import free_port
@@ -33,7 +33,7 @@ def main(argv: list[str] | None = None) -> int:
             chosen = random.Random(user).sample(pool, args.lessons // args.users)
             store.teach(lesson._replace(user=user) for lesson in chosen)
         started = time.process_time()
-        Scorer(model.load(""), state).refresh()
+        Scorer(loading.load(""), state).refresh()
         deriving = time.process_time() - started
         blocks = sum(path.stat().st_blocks for path in Path(state, "layers").rglob("*"))
         fresh = (lesson._replace(user="newcomer") for lesson in pool)

@@ -14,13 +14,16 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import harness
-from classifier import model
+from classifier import loading
 from classifier.corpus.document import Document
 from classifier.corpus.sources import Sources
-from classifier.evaluation import metrics
-from classifier.evaluation.predictions import Predictions, ham_spam_scores
-from classifier.evaluation.replay import replay
-from classifier.verdict import DEFAULT_THRESHOLD
+from classifier.labels import HAM_SPAM
+from classifier.models.model import Model
+from classifier.scoring.replay import replay
+from classifier.scoring.scorer import Scorer
+from classifier.scoring.verdict import DEFAULT_THRESHOLD
+from classifier.study.evaluation import metrics
+from classifier.study.evaluation.predictions import Predictions, ham_spam_scores
 
 _CORRECTIONS = 50
 _REPORTS = 500
@@ -35,16 +38,16 @@ class Stream:
         self.name = index.parent.name
         self.mail = list(Sources().documents([str(index)]))[:limit]
         self.is_spam = np.array([document.label == "spam" for document in self.mail])
-        self.base = model.load(models / f"{self.name}.model" if models else "")
+        self.base = loading.load(models / f"{self.name}.model" if models else "")
         self.unlearned = self.tested(self.base, [], range(len(self.mail)))
 
-    def replayed(self, base: model.Model) -> np.ndarray:
-        return np.array([log_odds for _, log_odds in replay(base, self.mail)])
+    def replayed(self, base: Model) -> np.ndarray:
+        return np.array([log_odds for _, log_odds in replay(Scorer(base), self.mail)])
 
-    def tested(self, base: model.Model, taught: Sequence[int], test: Sequence[int]) -> np.ndarray:
+    def tested(self, base: Model, taught: Sequence[int], test: Sequence[int]) -> np.ndarray:
         lessons = [self.mail[at] for at in taught]
         mail = lessons + [self.mail[at]._replace(label=None) for at in test]
-        return np.array([log_odds for _, log_odds in replay(base, mail)][len(lessons) :])
+        return np.array([log_odds for _, log_odds in replay(Scorer(base), mail)][len(lessons) :])
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -93,12 +96,12 @@ def _errors(scores: np.ndarray, is_spam: np.ndarray, threshold: float = 0) -> in
 
 def _replay(stream: Stream, ours: np.ndarray, theirs: np.ndarray) -> Row:
     is_spam = stream.is_spam
-    tested = Predictions(model.HAM_SPAM, [], is_spam.astype(int), ham_spam_scores(ours))
+    tested = Predictions(HAM_SPAM, [], is_spam.astype(int), ham_spam_scores(ours))
     stated, happened, sizes = metrics.reliability(tested)
     return {
         "Messages": len(ours),
         "Likelier class": _errors(ours, is_spam),
-        "From no model": _errors(stream.replayed(model.load("none")), is_spam),
+        "From no model": _errors(stream.replayed(loading.load("none")), is_spam),
         "bogofilter, 0.5": int(((theirs > 0.5) != is_spam).sum()),
         "Verdict": _errors(ours, is_spam, _FLAGGED),
         "Of them ham": int((ours[~is_spam] >= _FLAGGED).sum()),
@@ -113,7 +116,9 @@ def _only_corrected(stream: Stream) -> Row:
     def corrects(document: Document, log_odds: float) -> bool:
         return bool(log_odds >= _FLAGGED) != (document.label == "spam")
 
-    scores = np.array([odds for _, odds in replay(stream.base, stream.mail, teaches=corrects)])
+    scores = np.array(
+        [odds for _, odds in replay(Scorer(stream.base), stream.mail, teaches=corrects)]
+    )
     is_spam = stream.is_spam
     late = is_spam & (np.arange(len(scores)) >= len(scores) // 2)
     row: Row = {}
@@ -134,7 +139,9 @@ def _corrected(stream: Stream, replayed: np.ndarray) -> Row:
             taught.append(document)
         return wrong
 
-    sparing = np.array([odds for _, odds in replay(stream.base, stream.mail, teaches=corrects)])
+    sparing = np.array(
+        [odds for _, odds in replay(Scorer(stream.base), stream.mail, teaches=corrects)]
+    )
     row: Row = {}
     for name, scores, counted in (
         ("Everything taught", replayed, stream.unlearned),
@@ -154,7 +161,7 @@ def _first_part(stream: Stream) -> Row:
     return {
         "Base alone": _errors(stream.unlearned[cut:], is_spam),
         "In order": _errors(stream.tested(stream.base, range(cut), rest), is_spam),
-        "From no model": _errors(stream.tested(model.load("none"), range(cut), rest), is_spam),
+        "From no model": _errors(stream.tested(loading.load("none"), range(cut), rest), is_spam),
         "All ham, then all spam": _errors(stream.tested(stream.base, by_folder, rest), is_spam),
     }
 

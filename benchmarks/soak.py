@@ -27,7 +27,7 @@ from pathlib import Path
 from benchmarks import harness
 from benchmarks.soak_mail import UNKNOWN, Ledger, message
 from benchmarks.soak_site import RELAY_TIMEOUT, Site, Trouble, Usage
-from milter import maildir
+from milter.mailboxes.maildir import writing
 from tests.support import clients
 from tests.support.doors import FORGERIES
 from tests.support.programs import wait_until
@@ -190,7 +190,7 @@ class Queue:
         # On a full disk, make room for the message but not for its tagged copy.
         with suppress(FileNotFoundError):
             os.truncate(self.site.filler, self.site.filler.stat().st_size - len(raw))
-        maildir.deliver(self.site.watched, raw)
+        writing.deliver(self.site.watched, raw)
         self._settle(number, _ANYONE)
 
     def _returned(self, number: int, copy: bytes) -> None:

@@ -17,7 +17,7 @@ import psutil
 from benchmarks import harness
 from benchmarks.soak_mail import UNKNOWN, Ledger, message
 from classifier import files
-from milter import maildir
+from milter.mailboxes.maildir import writing
 from tests.support.daemon import daemon
 from tests.support.next_hop import Fault, NextHop, Received, next_hop
 from tests.support.programs import ROOT, free_port, hamwise, wait_until
@@ -56,7 +56,7 @@ class Site:
         stack.callback(subprocess.run, ["umount", "--lazy", self.disk])
         self.stored, self.watched = self.disk / "stored", self.disk / "watched"
         self.filler, self.model = self.disk / "filler", folder / "current.model"
-        maildir.create(self.watched)
+        writing.create(self.watched)
         self.models = [(ROOT / "model/hamwise.model").read_bytes(), self._small_model()]
         files.replace(self.model, self.models[:1])
         self.impatient = self._down = False

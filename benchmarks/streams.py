@@ -8,15 +8,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from classifier.study.mail import features_of
 
 from benchmarks import harness
-from classifier import mail_training
 from classifier.corpus.document import Document
 from classifier.corpus.sources import Sources
-from classifier.evaluation.metrics import auc
 from classifier.features.extract import SLOTS, Features
-from classifier.learners import weighted
-from classifier.study.mail import features_of
+from classifier.study.evaluation.metrics import auc
+from classifier.training import mail_training, weighted
 
 
 def main(argv: list[str] | None = None) -> None:

@@ -18,10 +18,10 @@ from statistics import mean
 from classifier.corpus import tables
 from classifier.corpus.document import Document
 from classifier.corpus.sources import Sources
-from classifier.evaluation import folds
 from classifier.study import experiment, inspection, setup
 from classifier.study.charts import Chart, Series
 from classifier.study.corpus import Corpus
+from classifier.study.evaluation import folds
 
 Row = tuple[str, str, str, str]  # study, published, ours, set-up
 Results = Iterator[Row | tuple[str, Chart]]
@@ -105,7 +105,7 @@ def course_spam(folder: Path) -> Results:
         bench.choose([f"tree values={values} {RAW} drop-rare={rare}" for rare in (0, 2, 5, 10, 20)])
         for values in ("presence", "frequency")
     ]
-    models = [experiment.train_text(bench.corpus, resolve(tree))[0] for tree in trees]
+    models = [experiment.train(bench.corpus, resolve(tree))[0] for tree in trees]
     roots = {inspection.tree_levels(m, m.fitted.predictor, 0)["word"] for m in models}
     study = f"Course spam: tree on presence / frequency, rooted at `{'`, `'.join(sorted(roots))}`"
     yield bench.row(study, "98.63 / 97.96", *trees)

@@ -22,8 +22,8 @@ from pathlib import Path
 from benchmarks import harness
 from classifier.corpus.document import Document
 from classifier.corpus.sources import Sources
-from classifier.verdict import DEFAULT_THRESHOLD, judge
-from milter.screening import points
+from classifier.scoring.verdict import DEFAULT_THRESHOLD, judge
+from milter.filtering.screening import points
 from tests.support import clients
 from tests.support.daemon import daemon
 from tests.support.dovecot import dovecot

@@ -17,7 +17,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks import harness
-from classifier.lessons.store import open_store
+from classifier.lessons.opening import open_store
 from tests.support.daemon import daemon
 from tests.support.maildirs import Maildir
 

@@ -24,8 +24,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import harness
-from classifier.lessons.identity import identity
-from classifier.lessons.store import open_store
+from classifier.lessons.opening import open_store
+from classifier.mail.identity import identity
 from tests.support.dovecot import dovecot
 from tests.support.programs import wait_until
 

@@ -8,6 +8,13 @@ class HamwiseError(Exception):
 
     exit_code = os.EX_SOFTWARE
 
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(cause, remedy)
+        self.cause, self.remedy = cause, remedy
+
+    def __str__(self) -> str:
+        return f"{self.cause}; {self.remedy}" if self.remedy else self.cause
+
 
 class UsageError(HamwiseError):
     exit_code = os.EX_USAGE

@@ -6,7 +6,8 @@
 """
 
 from classifier.errors import HamwiseError
-from classifier.verdict import Evidence, Verdict
+from classifier.labels import Evidence
+from classifier.scoring.verdict import Verdict
 from hamwise.api import Filter, load
 
 __all__ = ["Evidence", "Filter", "HamwiseError", "Verdict", "load"]

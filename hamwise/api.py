@@ -1,10 +1,17 @@
 """The public Python interface. It reads no settings file."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from classifier.verdict import DEFAULT_THRESHOLD, Evidence, Verdict
+from classifier.errors import StoreError
+from classifier.labels import Evidence
+from classifier.scoring.verdict import DEFAULT_THRESHOLD, Verdict
+
+if TYPE_CHECKING:
+    from classifier.scoring.scorer import Scorer
 
 
 class Filter:
@@ -12,24 +19,31 @@ class Filter:
 
     def __init__(self, model: str | Path, state: str | Path | None, threshold: float) -> None:
         # Not at the top: the command line must set numpy's environment before it is imported.
-        from classifier.model import load as load_model
-        from classifier.scorer import Scorer
+        from classifier.loading import load as load_model
+        from classifier.scoring.scorer import Scorer
 
-        self._scorer = Scorer(load_model(model), str(state) if state else None, threshold=threshold)
+        folder = str(state) if state else None
+        self._scorer = Scorer(load_model(model), folder, threshold=threshold, read_only=True)
 
     def classify(self, message: bytes, user: str = "") -> Verdict:
-        return self._scorer.verdicts([_checked(message)], user)[0]
+        return self._current().verdicts([_checked(message)], user)[0]
 
     def classify_all(self, messages: Iterable[bytes], user: str = "") -> Iterator[Verdict]:
         """In order, and several times as fast as one at a time."""
         stream = map(_checked, messages)
         while batch := list(islice(stream, 64)):
-            yield from self._scorer.verdicts(batch, user)
+            yield from self._current().verdicts(batch, user)
 
     def explain(self, message: bytes, user: str = "") -> list[Evidence]:
         """Terms that add up to the log odds, the heaviest first."""
-        evidence = self._scorer.explain(_checked(message), user)
+        evidence = self._current().explain(_checked(message), user)
         return sorted(evidence, key=lambda term: -abs(term.weight))
+
+    def _current(self) -> "Scorer":
+        if self._scorer.is_behind():
+            with suppress(StoreError):  # as at the doors, a bad store leaves the mail to the model
+                self._scorer.refresh()
+        return self._scorer
 
 
 def load(

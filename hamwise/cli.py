@@ -4,6 +4,7 @@ Only the chosen command is imported, because some run once per message.
 """
 
 import argparse
+import atexit
 import gc
 import os
 import signal
@@ -36,7 +37,7 @@ COMMANDS = {
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message}; see `{self.prog} --help`")
+        raise UsageError(f"{message}", f"see `{self.prog} --help`")
 
 
 def build_parser(only: str | None = None) -> Parser:
@@ -80,6 +81,7 @@ def script() -> NoReturn:
         gc.set_threshold(50_000)  # imports and mail make many small objects, and few cycles
     code = main()
     if sys.argv[1:2] in (["filter"], ["classify"]) and code == 0:
+        atexit._run_exitfuncs()  # a temporary folder may have to go
         os._exit(0)  # all is flushed, and tidying up would add a tenth to one message's time
     sys.exit(code)
 

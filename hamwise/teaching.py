@@ -6,10 +6,10 @@ from contextlib import closing, contextmanager
 
 from classifier.errors import UnavailableError
 from classifier.lessons.store import Store
-from classifier.scorer import Scorer
+from classifier.scoring.scorer import Scorer
 from classifier.text import printable
 from milter.settings import Settings
-from milter.teaching import Teacher
+from milter.teaching.teacher import Teacher
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import BinaryIO
 
+from classifier.corpus import maildirs, names
 from classifier.corpus.document import Document
 from classifier.corpus.folders import Role, role
 from classifier.errors import DataError, MissingInputError
@@ -44,7 +45,7 @@ class _InMaildir(Document):
         raw = super().read()
         if _PACKED.match(raw):
             raise DataError(
-                f"{self.source} is compressed or encrypted; use a plain copy of the mail"
+                f"{self.source} is compressed or encrypted", "use a plain copy of the mail"
             )
         return raw
 
@@ -70,7 +71,8 @@ class Sources:
         if source == "-":
             yield from _mail("-", None, sys.stdin.buffer)
         elif os.path.isdir(source):
-            yield from self._maildir(source) if _holds_maildir(source) else self._folder(source)
+            root = maildirs.root_in(source)
+            yield from self._maildir(root) if root else self._folder(source)
         elif self.all_tables or source.lower().endswith(_TABLES):
             yield from self.table_rows(source)
         else:
@@ -92,7 +94,7 @@ class Sources:
             if entry.is_dir():
                 if not (label and entry.is_symlink()):  # a loop would never end
                     inner = label or own or _label_of_folder(entry.path) or entry.name
-                    maildir = _is_maildir(entry.path)
+                    maildir = maildirs.is_folder(entry.path)
                     yield from (_messages if maildir else self._folder)(entry.path, inner)
             elif entry.name.endswith((*_INDEXES, ".msf")) or not entry.is_file():
                 continue
@@ -118,7 +120,7 @@ class Sources:
         # A root such as Maildir/.Trash is itself a folder with a role.
         own = self._role(_below_top(root))
         for path, below, _ in os.walk(root):
-            if _is_maildir(path):
+            if maildirs.is_folder(path):
                 below[:] = [name for name in below if name not in ("cur", "new", "tmp")]
                 found = self._role(os.path.relpath(path, root)) if own is Role.ORDINARY else own
                 if found in _LABELS or found is own:
@@ -131,7 +133,7 @@ class Sources:
 
 def _refuse_archive(path: str) -> None:
     if path.endswith(_ARCHIVES) and not os.path.isdir(path):
-        raise DataError(f"{path} is compressed or an archive; unpack it first")
+        raise DataError(f"{path} is compressed or an archive", "unpack it first")
 
 
 def _listing(folder: str) -> list[os.DirEntry[str]]:
@@ -139,21 +141,12 @@ def _listing(folder: str) -> list[os.DirEntry[str]]:
         return sorted((e for e in entries if e.name[0] != "."), key=lambda entry: entry.name)
 
 
-def _is_maildir(path: str) -> bool:
-    return os.path.isdir(os.path.join(path, "cur")) or (
-        os.path.isdir(os.path.join(path, "new")) and os.path.isdir(os.path.join(path, "tmp"))
-    )
-
-
-def _holds_maildir(path: str) -> bool:
-    """Sync clients keep the inbox in a sub-folder, beside the others."""
-    return any(_is_maildir(os.path.join(path, name)) for name in ("", "INBOX", "Inbox", "inbox"))
-
-
 def _below_top(folder: str) -> str:
     """A mail folder's path from the top of its Maildir, or its bare name if it is the top."""
     top, inside = os.path.split(os.path.abspath(folder))
-    while _is_maildir(top) and _holds_maildir(above := os.path.dirname(top)) and above != top:
+    while (
+        maildirs.is_folder(top) and maildirs.is_root(above := os.path.dirname(top)) and above != top
+    ):
         top, inside = above, os.path.join(os.path.basename(top), inside)
     return inside
 
@@ -162,7 +155,7 @@ def _messages(maildir: str, label: str | None) -> Iterator[Document]:
     for name in "cur", "new":
         if os.path.isdir(folder := os.path.join(maildir, name)):
             for entry in _listing(folder):
-                deleted = "T" in entry.name.partition(":2,")[2]
+                deleted = names.parse(entry.name).deleted
                 if entry.is_file(follow_symlinks=False) and not deleted:
                     yield _InMaildir(entry.path, label)
 

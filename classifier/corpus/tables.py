@@ -69,7 +69,7 @@ def rows(path: str, layout: Layout | None = None) -> Iterator[Document]:
     # A row with neither text nor a real class is a footer or a note.
     real = {label for _, label, text in found if text.strip()}
     if not real:
-        raise DataError(f"{path}: the text column is empty; name another with --text-column")
+        raise DataError(f"{path}: the text column is empty", "name another with --text-column")
     for line, label, text in found:
         if text.strip() or (label and label in real):
             yield text_document(f"{path}:{line}", label or None, text)
@@ -89,11 +89,11 @@ def read_text(path: str, encoding: str = "utf-8") -> str:
         with open(path, encoding=encoding) as file:
             return file.read().removeprefix("\ufeff")
     except LookupError as error:
-        raise UsageError(f"{encoding!r} is not an encoding; try cp1252 or utf-16") from error
+        raise UsageError(f"{encoding!r} is not an encoding", "try cp1252 or utf-16") from error
     except UnicodeError as error:
         raise DataError(
-            f"{path} is not {encoding} text; save it as UTF-8, or name its encoding, "
-            "as in --encoding cp1252 or --encoding utf-16"
+            f"{path} is not {encoding} text",
+            "save it as UTF-8, or name its encoding, as in --encoding cp1252 or --encoding utf-16",
         ) from error
 
 
@@ -103,12 +103,14 @@ class _Table:
         self.conditions = [_condition(text) for text in layout.where]
         text = read_text(path, layout.encoding)
         if text[:100].count("\0") > 10:
-            raise DataError(f"{path} is not UTF-8 text; save it as CSV, or give --encoding")
+            raise DataError(f"{path} is not UTF-8 text", "save it as CSV, or give --encoding")
         self.separator = _separator(text[:200_000])
         try:
             found = [row for row in _parse(text, self.separator) if "".join(row.cells).strip()]
         except csv.Error as error:
-            raise DataError(f'{path}:{error}; a quote inside a quoted cell is written ""') from None
+            raise DataError(
+                f"{path}:{error}", 'a quote inside a quoted cell is written ""'
+            ) from None
         self.header, self.rows = self._part_header(found)
         if not self.rows:
             raise DataError(f"{path} has no rows")
@@ -122,13 +124,13 @@ class _Table:
     def column(self, wanted: str) -> int:
         matches = [i for i in range(self.width) if self.name(i) == (_plain(wanted) or None)]
         if len(matches) > 1:
-            raise DataError(f"{self.path} has {len(matches)} columns {wanted!r}; give a number")
+            raise DataError(f"{self.path} has {len(matches)} columns {wanted!r}", "give a number")
         if matches:
             return matches[0]
         if wanted.isdecimal() and 1 <= int(wanted) <= self.width:
             return int(wanted) - 1
         known = ", ".join(filter(None, self.header)) or f"numbered 1 to {self.width}"
-        raise UsageError(f"{self.path} has no column {wanted!r}; its columns are {known}")
+        raise UsageError(f"{self.path} has no column {wanted!r}", f"its columns are {known}")
 
     def text_columns(self) -> list[int]:
         if self.layout.text_columns:
@@ -145,7 +147,7 @@ class _Table:
         )
         (best, most), (_, next_most) = [*variety.most_common(2), (0, 0)][:2]
         if most <= 1.5 * next_most:
-            raise UsageError(f"{self.path}: no column is plainly the text; give --text-column")
+            raise UsageError(f"{self.path}: no column is plainly the text", "give --text-column")
         return [best]
 
     def label_column(self, texts: Sequence[int]) -> int | None:
@@ -182,8 +184,8 @@ class _Table:
             return self.separator.join(cells).strip()
         if self.header and any(cell.strip() for cell in row.cells[len(self.header) :]):
             raise DataError(
-                f"{self.path}:{row.line} has more cells than the header; "
-                f"quote any text that holds {self.separator!r}"
+                f"{self.path}:{row.line} has more cells than the header",
+                f"quote any text that holds {self.separator!r}",
             )
         return row.cell(column)
 
@@ -274,7 +276,7 @@ def _parse(text: str, separator: str, strict: bool = True) -> Iterator[_Row]:
 
 def _condition(text: str) -> tuple[str, bool, set[str]]:
     if not (match := _CONDITION.fullmatch(text)):
-        raise UsageError(f"{text!r} is no row filter; write COLUMN=VALUE or COLUMN!=VALUE")
+        raise UsageError(f"{text!r} is no row filter", "write COLUMN=VALUE or COLUMN!=VALUE")
     return match[1].strip(), match[2] == "=", {_value(value) for value in match[3].split(",")}
 
 

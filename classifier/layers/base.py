@@ -4,71 +4,51 @@ import json
 import zlib
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from classifier.features import groups
-from classifier.features.extract import Features, extract
+from classifier.features.extract import extract
+from classifier.layers.batch import TEXT, Batch
 from classifier.mail.message import Message
-from classifier.mail_model import MailModel
-from classifier.model import Model
-from classifier.verdict import Evidence
-
-# Imported where they are needed: a filter that starts once per message may have no use for them.
-if TYPE_CHECKING:
-    from classifier.layers.batch import Batch
-
-TEXT = ("body", "subject")  # the groups that make a near copy; they come first
+from classifier.models.mail_model import MailModel
+from classifier.models.model import Model
 
 
 class Base:
-    """The model, plus the results in the site's own Authentication-Results header."""
+    """The model, as the layers above it see it."""
 
-    def __init__(self, model: Model, authserv_id: str = "") -> None:
+    def __init__(self, model: Model) -> None:
         self.model = model
-        self.authserv_id = authserv_id
         own = model.groups if isinstance(model, MailModel) else ()
         self.groups = tuple(dict.fromkeys([*TEXT, *groups.ALL, *own]))
 
     @cached_property
     def fingerprint(self) -> int:
-        """Layers correct one base, and are of no use on another."""
+        """Layers correct one model, and are of no use on another."""
         description, arrays = self.model.contents()
-        checksum = zlib.crc32(json.dumps([description, self.groups, self.authserv_id]).encode())
+        checksum = zlib.crc32(json.dumps([description, self.groups]).encode())
         for array in arrays.values():
             checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
         return checksum
 
-    def log_odds(
-        self, messages: Sequence[Message], raws: Sequence[bytes], features: Features | None = None
-    ) -> list[float]:
+    def log_odds(self, messages: Sequence[Message], raws: Sequence[bytes]) -> list[float]:
         """`raws` are the same messages, or empty for lessons."""
         if isinstance(self.model, MailModel):
-            log_odds = self.model.weigh(features or extract(messages, self.model.groups))
+            log_odds = self.model.weigh(extract(messages, self.model.groups))
         else:
             log_odds = self.model.log_odds(raws or [_rebuilt(message) for message in messages])
-        if self.authserv_id:
-            log_odds += [sum(term.weight for term in self._results(one)) for one in messages]
         scores: list[float] = log_odds.tolist()
         return scores
 
     def for_layers(
         self, messages: Sequence[Message], raws: Sequence[bytes] = ()
-    ) -> tuple[list[float], "Batch"]:
-        from classifier.layers.batch import Batch
-
+    ) -> tuple[list[float], Batch]:
         features = extract(messages, self.groups)
         batch = Batch.of(features, [message.sender for message in messages])
-        return self.log_odds(messages, raws, features), batch
-
-    def evidence(self, raw: bytes, message: Message) -> list[Evidence]:
-        return self.model.explain(raw) + self._results(message)
-
-    def _results(self, message: Message) -> list[Evidence]:
-        from classifier.layers import authentication
-
-        return authentication.evidence(message, self.authserv_id)
+        if isinstance(self.model, MailModel):
+            return self.model.weigh(features).tolist(), batch
+        return self.log_odds(messages, raws), batch
 
 
 def _rebuilt(message: Message) -> bytes:

@@ -6,10 +6,10 @@ import numpy as np
 
 from classifier.features.extract import SLOT_BITS, Features
 from classifier.layers import memory
-from classifier.layers.base import TEXT
 
+TEXT = ("body", "subject")  # the groups that make a near copy; they come first
 _BITS = 20
-SLOTS = 1 << _BITS  # the features' slots are folded into these, which caps memory and disk
+FOLDED_SLOTS = 1 << _BITS  # the features' slots are folded into these, which caps memory and disk
 
 
 def folded(slots: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from classifier.layers.batch import SLOTS
+from classifier.layers.batch import FOLDED_SLOTS
 
 # A lesson that the layer had wrong, or nearly so, counts this many times. Others count once.
 HARD = 8
@@ -22,7 +22,7 @@ _MOST = 60_000  # under what 16 bits hold
 class Counts:
     """A column, or a place in a list, for ham (label 0) and for spam (label 1)."""
 
-    table: np.ndarray = field(default_factory=lambda: np.zeros((SLOTS, 2), np.uint16))
+    table: np.ndarray = field(default_factory=lambda: np.zeros((FOLDED_SLOTS, 2), np.uint16))
     weights: list[int] = field(default_factory=lambda: [0, 0])  # of all lessons
     lengths: list[int] = field(default_factory=lambda: [0, 0])  # the sum of each column
 

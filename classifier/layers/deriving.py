@@ -15,7 +15,6 @@ from itertools import islice
 
 import numpy as np
 
-from classifier import model_file
 from classifier.errors import DataError, MissingInputError, StoreError
 from classifier.layers import upkeep
 from classifier.layers.batch import Batch
@@ -23,7 +22,8 @@ from classifier.layers.folder import Folder
 from classifier.layers.learner import Learner
 from classifier.layers.upkeep import SAVED, SETTLED, Job, Stamp
 from classifier.lessons.database import DamagedStoreError
-from classifier.lessons.store import open_store
+from classifier.lessons.opening import open_store
+from classifier.models import model_file
 
 _BATCH = 32
 _TURN_SECONDS = 0.2
@@ -61,8 +61,8 @@ class Deriver:
             raise
         except OSError as error:
             raise StoreError(
-                f"cannot write to {self._folder.root}: {error.strerror}; "
-                "check the free space and the permissions of the state folder"
+                f"cannot write to {self._folder.root}: {error.strerror}",
+                "check the free space and the permissions of the state folder",
             ) from error
         skipped, self._skipped = self._skipped, None
         if skipped:
@@ -151,7 +151,9 @@ class Deriver:
         """In batches, with their log odds from below the layer, and whether they are spam."""
         settled = self._folder.layer(SETTLED) if job.wanted.below else None
         if job.wanted.below and not settled:
-            raise StoreError(f"{self._folder.path / SETTLED} is damaged; it will be derived again")
+            raise StoreError(
+                f"{self._folder.path / SETTLED} is damaged", "it will be derived again"
+            )
         lessons = islice(self._store.lessons(job.user, start), end - start)
         while some := list(islice(lessons, _BATCH)):
             messages, is_spam = [], []

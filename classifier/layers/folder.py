@@ -15,14 +15,14 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from classifier import model_file
 from classifier.errors import DataError, MissingInputError
 from classifier.layers.base import Base
+from classifier.models import model_file
 
 if TYPE_CHECKING:
     from classifier.layers.layer import Layer
 
-FORMAT = 2  # raise it with any change to how layers are derived or stored
+FORMAT = 3  # raise it with any change to how layers are derived or stored
 CHECKED = "checked"  # an empty file that has the store's time as of the last full refresh
 _MAX_OPEN = 64  # each mapped file holds a descriptor
 
@@ -42,10 +42,11 @@ class _Mapped(NamedTuple):
 class Folder:
     """Threads may share it."""
 
-    def __init__(self, state: str, base: Base, cache_mb: int) -> None:
+    def __init__(self, state: str, base: Base, cache_mb: int, root: str, read_only: bool) -> None:
         self.state = state
         self.base = base
-        self.root = os.path.join(state, "layers")
+        self.root = root
+        self.read_only = read_only
         self._room = cache_mb * 1024 * 1024
         self._mapped: dict[str, _Mapped] = {}  # least recently used first
         self._lock = threading.Lock()
@@ -98,7 +99,8 @@ class Folder:
         try:
             return Layer.restore(*model_file.read(self.path / name))
         except (DataError, KeyError, TypeError):
-            for damaged in name, CHECKED:  # so that the next refresh derives it again
+            # So that the next refresh derives it again.
+            for damaged in () if self.read_only else (name, CHECKED):
                 with suppress(OSError):
                     (self.path / damaged).unlink()
         except MissingInputError:

@@ -5,10 +5,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from classifier.layers.batch import SLOTS, Batch, folded
+from classifier.labels import Evidence
+from classifier.layers.batch import FOLDED_SLOTS, Batch, folded
 from classifier.layers.memory import Memory
-from classifier.model_file import Arrays, Description
-from classifier.verdict import Evidence
+from classifier.models.model_file import Arrays, Description
 
 STEP = 1 / 256  # weights are whole numbers of this
 SURE = 5.0  # log odds
@@ -22,7 +22,7 @@ _PIECE = 1 << 16  # slots whose weights are worked out together, which bounds th
 Named = tuple[str, str, int, float]  # a feature's group, text, slot and value
 
 
-class Line(NamedTuple):
+class Balance(NamedTuple):
     """The part of a layer that belongs to no feature."""
 
     bias: float
@@ -42,16 +42,16 @@ class Line(NamedTuple):
 
 class Layer(NamedTuple):
     weights: Callable[[np.ndarray], np.ndarray]  # in STEPs, of folded slots
-    line: Line
+    balance: Balance
     memory: Memory
 
     @classmethod
     def restore(cls, description: Description, arrays: Arrays) -> Self:
-        line, weights = Line(*description["line"]), arrays["weights"]
+        balance, weights = Balance(*description["line"]), arrays["weights"]
         memory = Memory(*(arrays[name] for name in Memory._fields))
         if "bitmap" in arrays:
-            return cls(_Sparse(arrays["bitmap"], arrays["before"], weights).take, line, memory)
-        return cls(weights.take, line, memory)
+            return cls(_Sparse(arrays["bitmap"], arrays["before"], weights).take, balance, memory)
+        return cls(weights.take, balance, memory)
 
     def contents(self, used: np.ndarray) -> tuple[Description, Arrays]:
         """`used` says of each slot whether it may have a weight."""
@@ -59,18 +59,18 @@ class Layer(NamedTuple):
         for start in range(0, len(used), _PIECE):
             slots = start + used[start : start + _PIECE].nonzero()[0]
             table[slots] = self.weights(slots)
-        is_small = 0 < np.count_nonzero(table) < SLOTS // 4
+        is_small = 0 < np.count_nonzero(table) < FOLDED_SLOTS // 4
         arrays = _Sparse.of(table)._asdict() if is_small else {"weights": table}
-        return {"line": self.line}, arrays | self.memory._asdict()
+        return {"line": self.balance}, arrays | self.memory._asdict()
 
     def log_odds(self, below: list[float], batch: Batch, sure: float = 0) -> list[float]:
         """A near copy of a lesson scores at least SURE, and `sure`, on the side of its label."""
         log_odds, sure = below.copy(), max(sure, SURE)
-        if self.line.trust:
+        if self.balance.trust:
             terms = self.weights(batch.slots) * batch.values
             for row, span in enumerate(batch.spans):
                 weighed = STEP * float(np.add.reduce(terms[span]))
-                log_odds[row] += self.line.added(below[row], weighed)
+                log_odds[row] += self.balance.added(below[row], weighed)
         for row, (is_spam, from_sender) in self.memory.recall(batch.sketches).items():
             log_odds[row] += _standing(from_sender)
             if is_spam is not None:
@@ -81,16 +81,16 @@ class Layer(NamedTuple):
         self, name: str, below: float, batch: Batch, features: list[Named], sure: float
     ) -> list[Evidence]:
         """For a batch of one message: terms that add up to what `log_odds` adds."""
-        terms, trust = [], self.line.trust
+        terms, trust = [], self.balance.trust
         if trust:
             weights = self.weights(folded(np.array([one[2] for one in features], np.uint32)))
             terms = [
                 Evidence(f"{name} {group}", text, trust * value * weight * STEP)
                 for (group, text, _, value), weight in zip(features, weights.tolist(), strict=True)
             ]
-            added = self.line.added(below, _total(terms) / trust)
-            terms.append(Evidence(name, "prior", trust * self.line.bias))
-            terms.append(Evidence(name, "doubt in the rest", -trust * self.line.doubt * below))
+            added = self.balance.added(below, _total(terms) / trust)
+            terms.append(Evidence(name, "prior", trust * self.balance.bias))
+            terms.append(Evidence(name, "doubt in the rest", -trust * self.balance.doubt * below))
             terms.append(Evidence(name, "caution", added - _total(terms)))
         if recalled := self.memory.recall(batch.sketches).get(0):
             terms.append(

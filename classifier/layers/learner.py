@@ -12,11 +12,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from classifier.layers.batch import SLOTS, Batch
+from classifier.layers.batch import FOLDED_SLOTS, Batch
 from classifier.layers.counts import HARD, Counts
-from classifier.layers.layer import STEP, Layer, Line
+from classifier.layers.layer import STEP, Balance, Layer
 from classifier.layers.memory import Memory
-from classifier.model_file import Arrays, Description
+from classifier.models.model_file import Arrays, Description
 
 # Tuned on some streams and confirmed on others: docs/layers.md.
 _MARGIN = 7.0  # a wider one ranks as well, but is too sure and flags more ham
@@ -48,7 +48,7 @@ class Learner:
 
     def __init__(self) -> None:
         self._counts = Counts()
-        self._corrections = np.zeros(SLOTS, np.float32)
+        self._corrections = np.zeros(FOLDED_SLOTS, np.float32)
         self._shared, self._rates = list(_FIRST_SHARED), list(_SHARED_RATES)
         self._lessons = [0, 0]
         self._runs = [0, 0]
@@ -66,7 +66,7 @@ class Learner:
 
     def layer(self) -> Layer:
         """It is valid until the next lesson."""
-        return Layer(self._weights, self._line(), self._memory)
+        return Layer(self._weights, self._balance(), self._memory)
 
     def used(self) -> np.ndarray:
         """Says of each slot whether it has a weight that counts."""
@@ -146,13 +146,13 @@ class Learner:
             self._rates = [r / (1 + _SETTLING * x * x * r) for x, r in inputs]
         return margin
 
-    def _line(self) -> Line:
+    def _balance(self) -> Balance:
         bias, doubt, _ = self._shared
         ham, spam = self._lessons
         # The first lessons are mostly the base's mistakes, and alone would turn it upside down.
         trust = (ham + spam) / (ham + spam + _HALF_TRUSTED) if ham and spam else 0
         suspect = 1.5 - math.log(max(ham, 1)) / 2
-        return Line(bias, doubt, trust, _caution(ham, spam), _caution(spam, ham), suspect)
+        return Balance(bias, doubt, trust, _caution(ham, spam), _caution(spam, ham), suspect)
 
     def _keep(self, example: _Example, label: int, weight: int) -> None:
         """A reservoir: each lesson of the class has the same chance to be in it."""

@@ -3,7 +3,6 @@
 Everything here raises OSError if the folder cannot be written.
 """
 
-import fcntl
 import os
 import shutil
 from collections.abc import Iterator
@@ -11,11 +10,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from classifier import model_file
+from classifier import private
 from classifier.layers.folder import CHECKED, Folder, file_name
-from classifier.lessons import private
 from classifier.lessons.store import Head
-from classifier.model_file import Arrays, Description
+from classifier.models import model_file
+from classifier.models.model_file import Arrays, Description
 
 SETTLED = "settled"  # the site layer that the users' layers are derived on
 SAVED = ".learner"
@@ -50,17 +49,11 @@ class Job(NamedTuple):
 @contextmanager
 def locked(folder: Folder) -> Iterator[None]:
     private.make_folder(Path(folder.root))
-    # No link is followed: root may be working in the folder of another account.
-    descriptor = os.open(folder.root, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+    with private.locked(Path(folder.root)):
         if folder.path.is_symlink():
             folder.path.unlink()
         private.make_folder(folder.path)
         yield
-    finally:
-        fcntl.flock(descriptor, fcntl.LOCK_UN)  # a forked child may hold the descriptor too
-        os.close(descriptor)
 
 
 def plan(path: Path, heads: dict[str, Head]) -> list[Job]:

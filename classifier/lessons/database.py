@@ -12,7 +12,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from classifier.errors import StoreError
-from classifier.lessons.private import make_file
+from classifier.private import make_file
 
 FORMAT = 1
 _APPLICATION = int.from_bytes(b"hamw")
@@ -130,7 +130,7 @@ class Database:
 
     def _connect(self) -> sqlite3.Connection:
         if os.geteuid() == 0 and self.path.lstat().st_uid not in (0, self.path.stat().st_uid):
-            raise StoreError(f"{self.path} is a link to another account's file; remove the link")
+            raise StoreError(f"{self.path} is a link to another account's file", "remove the link")
         uri = f"{self.path.absolute().as_uri()}?mode=rw"
         return sqlite3.connect(uri, _LOCK_SECONDS, isolation_level=None, uri=True)
 
@@ -142,7 +142,7 @@ class Database:
         if application != _APPLICATION:
             raise self._damaged("it is no store of lessons")
         if version > FORMAT:
-            raise StoreError(f"{self.path} has the later format {version}; upgrade hamwise")
+            raise StoreError(f"{self.path} has the later format {version}", "upgrade hamwise")
         return True
 
     @contextmanager
@@ -150,19 +150,19 @@ class Database:
         try:
             yield
         except OSError as error:
-            raise StoreError(f"{self.path}: {error.strerror}; {_REMEDY}") from error
+            raise StoreError(f"{self.path}: {error.strerror}", _REMEDY) from error
         except sqlite3.Error as error:
             code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
             if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
                 raise self._damaged(str(error)) from error
             remedy = "try again" if code == sqlite3.SQLITE_BUSY else _REMEDY
-            raise StoreError(f"{self.path}: {error}; {remedy}") from error
+            raise StoreError(f"{self.path}: {error}", remedy) from error
 
     def _damaged(self, cause: str) -> DamagedStoreError:
         self._found_sound, self._damage = False, (self._changed(), cause)
         return DamagedStoreError(
-            f"{self.path} is damaged ({cause}) and was left untouched; "
-            "restore it from a backup, or move it away to start afresh"
+            f"{self.path} is damaged ({cause}) and was left untouched",
+            "restore it from a backup, or move it away to start afresh",
         )
 
 

@@ -51,8 +51,8 @@ def shown(url: str) -> str:
     except ValueError:
         pass
     raise SettingsError(
-        "store must look like redis://:PASSWORD@HOST:PORT/NUMBER, rediss://... or unix:///PATH; "
-        "in the password, write / ? # [ ] % as %2F %3F %23 %5B %5D %25"
+        "store must look like redis://:PASSWORD@HOST:PORT/NUMBER, rediss://... or unix:///PATH",
+        "in the password, write / ? # [ ] % as %2F %3F %23 %5B %5D %25",
     )
 
 
@@ -64,7 +64,7 @@ class Exchange:
         self._url = url
         self._client: Any = None
         if not find_spec("redis"):
-            raise SettingsError("store names a Redis; run `pip install '.[redis]'` in the clone")
+            raise SettingsError("store names a Redis", "run `pip install '.[redis]'` in the clone")
 
     def news(self, cursor: bytes) -> News | None:
         """What came after `cursor`, or None if Redis has lost that place."""
@@ -123,7 +123,7 @@ class Exchange:
         try:
             version, fields = msgpack.decode(packed, type=tuple[int, Raw])
             if version > FORMAT:
-                raise UnavailableError(f"{self.name} has the later format {version}; upgrade")
+                raise UnavailableError(f"{self.name} has the later format {version}", "upgrade")
             user, identity, label, excerpt = msgpack.decode(fields, type=_Fields)
             if label:
                 Lesson(user, identity, label, excerpt).check()
@@ -155,8 +155,9 @@ class Exchange:
             if password := unquote(urlsplit(self._url).password or ""):
                 cause = cause.replace(password, "...")
             raise UnavailableError(
-                f"cannot use {self.name}: {cause}; lessons count on this host and wait on disk, "
-                "so check the server and the setting `store`"
+                f"cannot use {self.name}: {cause}",
+                "lessons count on this host and wait on disk, "
+                "so check the server and the setting `store`",
             ) from None
 
 

@@ -10,9 +10,9 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple, get_origin, get_type_hints
 
 from classifier.errors import StoreError
-from classifier.lessons.identity import identity
+from classifier.labels import HAM_SPAM
+from classifier.mail.identity import identity
 from classifier.mail.message import Message, read
-from classifier.model import HAM_SPAM
 
 if TYPE_CHECKING:
     from msgspec.msgpack import Decoder

@@ -5,16 +5,14 @@ Redis that is down delays the others' lessons, and one that loses data is filled
 leaves the outbox only once it has come back in the feed, which proves that Redis had it.
 """
 
-import fcntl
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from classifier.lessons.changes import Caps, Change
 from classifier.lessons.exchange import Exchange, News
-from classifier.lessons.private import make_file
 from classifier.lessons.store import Store
+from classifier.private import locked, make_file
 
 _AT_ONCE = 256  # changes in one request to Redis
 
@@ -90,12 +88,8 @@ class SharedStore(Store):
         path = self.database.path.with_suffix(".lock")
         with self.database.explained():
             make_file(path)
-            descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-            yield
-        finally:
-            os.close(descriptor)
+            with locked(path):
+                yield
 
 
 def _pages(stamps: Sequence[bytes]) -> Iterator[Sequence[bytes]]:

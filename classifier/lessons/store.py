@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from classifier.errors import UsageError
+from classifier.labels import HAM_SPAM
 from classifier.lessons.changes import ALL_EARLIER, Caps, Change, Editor, stamp_at
 from classifier.lessons.database import Database
 from classifier.lessons.lesson import Lesson
-from classifier.model import HAM_SPAM
 
 FILE_NAME = "lessons.db"
 MAX_USER_NAME = 320  # the longest address
@@ -41,12 +41,8 @@ class Store:
         self.caps = caps
         self.dropped = 0  # lessons that this object gave up to stay within the caps
 
-    def teach(self, lessons: Iterable[Lesson]) -> int:
-        """Returns how many were news. A new label replaces the old, at the end of the log."""
-        return sum(self.teach_each(lessons))
-
-    def teach_each(self, lessons: Iterable[Lesson]) -> list[bool]:
-        """As `teach`, but says of each whether it was news."""
+    def teach(self, lessons: Iterable[Lesson]) -> list[bool]:
+        """Says of each whether it was news. A new label replaces the old, at the end of the log."""
         lessons = list(lessons)
         for lesson in lessons:
             if lesson.label not in HAM_SPAM:
@@ -138,18 +134,6 @@ class Store:
             yield editor
             dropped = editor.trim(self.caps)
         self.dropped += dropped
-
-
-def open_store(
-    state: str | Path, url: str = "", *, max_lessons_per_user: int = 20_000, max_mb: int = 2048
-) -> Store:
-    """Touches neither disk nor network. To read lessons, `state` alone is enough."""
-    caps = Caps.of(max_lessons_per_user, max_mb)
-    if not url:
-        return Store(state, caps)
-    from classifier.lessons.shared_store import SharedStore
-
-    return SharedStore(state, caps, url)
 
 
 def _label(db: sqlite3.Connection, user: str, identity: bytes) -> str | None:

@@ -18,7 +18,7 @@ _NAME = "hamwise lessons"
 _MAX_LINE = 32 * 1024 * 1024
 
 
-class _Line(msgspec.Struct, omit_defaults=True):
+class _Entry(msgspec.Struct, omit_defaults=True):
     format: str | None = None
     version: int = 0
     user: str | None = None
@@ -33,7 +33,7 @@ def export(lessons: Iterable[Lesson]) -> Iterator[bytes]:
     count = 0
     for user, identity, label, excerpt in lessons:
         count += 1
-        line = _Line(user=user, identity=identity.hex(), label=label, excerpt=excerpt)
+        line = _Entry(user=user, identity=identity.hex(), label=label, excerpt=excerpt)
         yield msgspec.json.encode(line) + b"\n"
     yield json.dumps({"count": count}).encode() + b"\n"
 
@@ -47,10 +47,12 @@ def parse(name: str, file: TextIO) -> Iterator[Lesson]:
             number += 1
             if not (text := text.strip().removeprefix("\ufeff")):
                 continue
-            line = msgspec.json.decode(text, type=_Line)
+            line = msgspec.json.decode(text, type=_Entry)
             if line.format == _NAME and not inside:
                 if line.version > VERSION:
-                    raise DataError(f"{name} has the later format {line.version}; upgrade hamwise")
+                    raise DataError(
+                        f"{name} has the later format {line.version}", "upgrade hamwise"
+                    )
                 inside = seen = True
             elif inside and line.count is not None:
                 inside = False
@@ -62,7 +64,7 @@ def parse(name: str, file: TextIO) -> Iterator[Lesson]:
                 raise ValueError("this line does not belong here")
     except (msgspec.DecodeError, ValueError, RecursionError, StoreError) as error:
         raise DataError(
-            f"{name}:{max(number, 1)}: {error}; expected the UTF-8 of `hamwise lessons export`"
+            f"{name}:{max(number, 1)}: {error}", "expected the UTF-8 of `hamwise lessons export`"
         ) from error
     if inside or not seen:
-        raise DataError(f"{name} is cut short: its last line is missing; export it again")
+        raise DataError(f"{name} is cut short: its last line is missing", "export it again")

@@ -7,7 +7,7 @@ the way to the mailbox, give the same features, so every door gives the same sco
 import re
 from typing import NamedTuple
 
-from classifier.mail import disguises, lists, markup, mime, verdicts
+from classifier.mail import disguises, head, lists, markup, mime, verdicts
 from classifier.mail.decoding import header_text, to_text
 
 MAX_TEXT = 8000  # characters of visible text
@@ -70,7 +70,7 @@ def _without_late_verdicts(top: mime.Part) -> mime.Part:
     """Tagging removes verdicts from behind a broken header line too, so they are not text."""
     if not verdicts.FIELD.search(top.raw, top.start):
         return top
-    blank = verdicts.BLANK_LINE.search(top.raw, top.start)
+    blank = head.BLANK_LINE.search(top.raw, top.start)
     end = blank.end() if blank else top.end
     body = verdicts.removed(top.raw[top.start : end]) + top.raw[end:]
     return top._replace(raw=body, start=0, end=len(body))

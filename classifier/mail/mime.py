@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from classifier.mail import head
 from classifier.mail.decoding import from_base64, header_text, to_text
 
 MAX_HEAD = 256 * 1024
@@ -20,7 +21,6 @@ MAX_PARTS = 1000
 Headers = dict[bytes, bytes]  # lower-case names; a repeated header has one value a line
 
 _FIRST_LINE = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From (?![ \t]*:).*\n)*(?=[!-9;-~]+[ \t]*:)")
-_END_OF_HEAD = re.compile(rb"\n(?![ \t]|[!-9;-~]++[ \t]*+:|>?From )(?:\r?\n)?")
 _FIELD = re.compile(rb"\n([!-9;-~]{1,80}+)[ \t]*:[ \t]*(.*)")
 _FOLD = re.compile(rb"\n[ \t]")
 _MEDIA_TYPE = re.compile(rb'[\s"]*([\w.+-]+/[\w.+-]+)')
@@ -102,11 +102,11 @@ def _head(raw: bytes, start: int, end: int) -> tuple[Headers, int]:
     if first is None:
         return {}, start
     start, limit = first.end(), min(end, start + MAX_HEAD)
-    last = _END_OF_HEAD.search(raw, start, limit)
-    head_end, body = last.span() if last else (limit, limit)
-    head = b"\n" + raw[start:head_end].replace(b"\r", b"")
+    end = head.fields_end(raw, start, limit)
+    body = end + raw.startswith(b"\n", end, limit) + 2 * raw.startswith(b"\r\n", end, limit)
+    fields = b"\n" + raw[start:end].replace(b"\r", b"")
     headers: Headers = {}
-    for name, value in _FIELD.findall(_FOLD.sub(b" ", head)):
+    for name, value in _FIELD.findall(_FOLD.sub(b" ", fields)):
         if not (name := _kept_name(name)):
             continue
         if name not in headers:

@@ -1,20 +1,79 @@
-"""The headers that filing rules test, which a sender must not supply."""
+"""What hamwise writes into a message: the headers that filing rules test, and the Subject tag.
 
+A sender can write the same, so whoever acts on a mark checks its seal or risks nothing by it.
+"""
+
+import binascii
 import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from classifier.mail import head
 
 _NAME = rb"[xX]-(?i:(?:spam|hamwise)(?:-[!-9;-~]*)?)"
 NAME = re.compile(_NAME)
 FIELD = re.compile(rb"\n" + _NAME + rb"[ \t]*:")
-FIELD_END = re.compile(rb"\n(?![ \t])")
-# Mail stores read on past a line that is no field, so the head ends only here.
-BLANK_LINE = re.compile(rb"\n(?=\r?\n)")
+_MARK = re.compile(
+    rb"(?im)^X-Hamwise:\s*+(ham|unsure|spam|unscored)\b"
+    rb"(?:;\s*+probability=([01]\.\d{1,20}))?(?:;\s*+seal=(\w{24}))?"
+)
 
 
-def removed(head: bytes) -> bytes:
-    """Each field of `head` follows a line end, so that the first looks like any other."""
+class Mark(NamedTuple):
+    """The X-Hamwise header."""
+
+    verdict: str  # "ham", "unsure", "spam" or "unscored"
+    probability: float | None = None
+    seal: str = ""
+
+    def __str__(self) -> str:
+        probability = "" if self.probability is None else f"; probability={self.probability:.6f}"
+        return self.verdict + probability + (self.seal and f"; seal={self.seal}")
+
+
+def mark(raw: bytes) -> Mark | None:
+    if not (found := _MARK.search(raw, *head.span(raw))):
+        return None
+    verdict, probability, seal = (part.decode() for part in found.groups(b""))
+    return Mark(verdict.lower(), float(probability) if probability else None, seal)
+
+
+def removed(fields: bytes) -> bytes:
+    """Each of the `fields` follows a line end, so that the first looks like any other."""
     kept, at = bytearray(), 0
-    while found := FIELD.search(head, max(at - 1, 0)):
-        kept += head[at : found.start() + 1]
-        end = FIELD_END.search(head, found.end())
-        at = end.end() if end else len(head)
-    return bytes(kept) + head[at:]
+    while found := FIELD.search(fields, max(at - 1, 0)):
+        kept += fields[at : found.start() + 1]
+        end = head.FIELD_END.search(fields, found.end())
+        at = end.end() if end else len(fields)
+    return bytes(kept) + fields[at:]
+
+
+def untagged(raw: bytes, subject_tag: str) -> bytes:
+    """Without our Subject tag, which is no part of the message and no evidence."""
+    found = _tagged(subject_tag).search(raw, *head.span(raw)) if subject_tag else None
+    return raw[: found.start(1)] + raw[found.end() :] if found else raw
+
+
+def tagged_subject(value: bytes, subject_tag: str) -> bytes:
+    """The text after "Subject:", with the tag in front just once."""
+    mark, text = header_safe(subject_tag).encode(), value.lstrip(b" \t")
+    if text.startswith(mark):
+        return value
+    gap = b" " if text[:1] not in b"\r\n" else b""
+    return b" " + mark + gap + text
+
+
+def header_safe(text: str) -> str:
+    """`text` as printable ASCII that fits on a header line, encoded (RFC 2047) if need be."""
+    text = text[:100]
+    if text.isascii() and text.isprintable():
+        return text
+    # Eleven characters always fit the 75 bytes that an encoded word may take.
+    pieces = [text[at : at + 11].encode(errors="replace") for at in range(0, len(text), 11)]
+    return " ".join(f"=?utf-8?b?{binascii.b2a_base64(p, newline=False).decode()}?=" for p in pieces)
+
+
+@lru_cache(maxsize=8)
+def _tagged(subject_tag: str) -> re.Pattern[bytes]:
+    tag = re.escape(header_safe(subject_tag).encode())
+    return re.compile(rb"(?m)^(?i:subject)[ \t]*:[ \t]*(%b ?)" % tag)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from classifier.errors import HamwiseError
-from classifier.model import SHIPPED
+from classifier.loading import SHIPPED
 from classifier.recipe import examples, recipe
 from classifier.recipe.building import Builder
 

@@ -15,12 +15,12 @@ import numpy as np
 
 from classifier.features.extract import SLOTS, Features, extract, slot_of_name
 from classifier.features.groups import GROUPS, PORTABLE
-from classifier.learners import weighted
 from classifier.mail.message import MAX_TEXT
-from classifier.mail_model import MailModel
-from classifier.mail_training import Rows
+from classifier.models.mail_model import MailModel
 from classifier.recipe.examples import Example
 from classifier.recipe.recipe import Recipe
+from classifier.training import weighted
+from classifier.training.mail_training import matrix_of
 
 _PADDING_WORDS = 200
 
@@ -38,7 +38,7 @@ class Builder:
             [*((n, n) for n in range(len(examples))), *(p[:2] for p in padded)]
         )
         features = extract([example.message for example in self.examples], PORTABLE)
-        self._rows = Rows.of(features)
+        self._rows = matrix_of(features)
         self._is_spam = np.array([example.is_spam for example in self.examples])
         self._old = np.array([example.source.old for example in self.examples])
         self._weights = np.array([example.weight for example in self.examples])
@@ -73,8 +73,10 @@ class Builder:
     def _freedom(self, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How freely each weight may grow, and Bayes's ratios for what only old mail has."""
         used = used & (np.arange(len(used)) < self.originals)
-        ham, spam = (self._rows.counts(used & self._old & (self._is_spam == c)) for c in (0, 1))
-        modern = self._rows.counts(used & ~self._old)
+        ham, spam = (
+            self._rows.column_sizes_in(used & self._old & (self._is_spam == c)) for c in (0, 1)
+        )
+        modern = self._rows.column_sizes_in(used & ~self._old)
         known = ham + spam >= self.recipe.least_count
         ratios = np.zeros(SLOTS, np.float32)
         ratios[known] = weighted.ratios(ham[known], spam[known], 0.05)

@@ -60,7 +60,7 @@ def _distinct(source: Source, folder: Path) -> Iterator[tuple[Message, bool, str
 def _labelled(source: Source, folder: Path) -> Iterator[tuple[Message, bool, str]]:
     for pattern in source.paths:
         if not (paths := sorted(folder.glob(pattern))):
-            raise MissingInputError(f"{folder} has no {pattern}; see model/README.md")
+            raise MissingInputError(f"{folder} has no {pattern}", "see model/README.md")
         for path in paths:
             if path.suffix == ".tsv":
                 for line in path.read_text(encoding="utf-8").splitlines():

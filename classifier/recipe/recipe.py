@@ -4,10 +4,10 @@ from pathlib import Path
 
 import msgspec
 
-from classifier import model
+from classifier import loading
 from classifier.errors import DataError
 
-SHIPPED = model.SHIPPED.with_name("recipe.toml")
+SHIPPED = loading.SHIPPED.with_name("recipe.toml")
 
 
 class Source(msgspec.Struct, forbid_unknown_fields=True):

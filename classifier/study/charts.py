@@ -78,7 +78,7 @@ class Chart(NamedTuple):
 def require() -> None:
     """Call it before the long work that the charts are to show."""
     if find_spec("matplotlib") is None:
-        raise UnavailableError("plots need matplotlib; run `pip install '.[plots]'` in the clone")
+        raise UnavailableError("plots need matplotlib", "run `pip install '.[plots]'` in the clone")
 
 
 @contextmanager

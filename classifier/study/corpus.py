@@ -9,11 +9,12 @@ import numpy as np
 from classifier.corpus import batches
 from classifier.corpus.document import Document
 from classifier.errors import DataError
-from classifier.evaluation.overlap import fingerprints
 from classifier.features.extract import Features, join
-from classifier.study import mail, terms, words
+from classifier.study import terms, words
 from classifier.study.reading import Reading
 from classifier.study.setup import Setup
+from classifier.training import from_documents
+from classifier.training.overlap import fingerprints
 
 Result = TypeVar("Result")
 
@@ -54,11 +55,11 @@ class Corpus:
 
     @cached_property
     def is_mail(self) -> bool:
-        return mail.is_mail(self.documents)
+        return from_documents.is_mail(self.documents)
 
     @cached_property
     def mail_features(self) -> Features:
-        return join(list(self._each_batch(mail.features_of)))
+        return join(list(self._each_batch(from_documents.features_of)))
 
     @property
     def fingerprints(self) -> np.ndarray:
@@ -96,10 +97,11 @@ def labelled_only(documents: Iterable[Document]) -> Iterator[Document]:
     for document in documents:
         if not document.label:
             raise DataError(
-                f"{document.source} has no label; use class sub-folders or ham*/spam* file names, "
-                "--label-column for a table, or --lines for a file of one document a line"
+                f"{document.source} has no label",
+                "use class sub-folders or ham*/spam* file names, "
+                "--label-column for a table, or --lines for a file of one document a line",
             )
         empty = False
         yield document
     if empty:
-        raise DataError("the corpus is empty; name a source that holds labelled documents")
+        raise DataError("the corpus is empty", "name a source that holds labelled documents")

@@ -6,25 +6,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from classifier import mail_training, workers
+from classifier import workers
 from classifier.errors import DataError, UsageError
-from classifier.evaluation import folds
-from classifier.evaluation.folds import Split
-from classifier.evaluation.predictions import Predictions, ham_spam_scores
 from classifier.features.extract import Features
-from classifier.learners.matrix import gather
-from classifier.mail_model import MailModel
-from classifier.model import HAM_SPAM
-from classifier.study import mail, training
+from classifier.labels import HAM_SPAM
+from classifier.study import training
 from classifier.study.corpus import Corpus, counted_by
-from classifier.study.setup import Setup
+from classifier.study.evaluation import folds
+from classifier.study.evaluation.folds import Split
+from classifier.study.evaluation.predictions import Predictions, ham_spam_scores
+from classifier.study.setup import Setup, is_default
 from classifier.study.text_model import TextModel
+from classifier.training import mail_training
+from classifier.training.matrix import gather
 
 MAX_CLASSES = 1000
 _WORTH_FORKING = 200_000  # counts in the corpus
 
 
-class _Lesson(NamedTuple):
+class _TrainingSet(NamedTuple):
     """What the learner is shown."""
 
     rows: np.ndarray
@@ -32,52 +32,46 @@ class _Lesson(NamedTuple):
     classes: tuple[str, ...]
 
 
-def train(corpus: Corpus, setup: Setup) -> tuple[MailModel | TextModel, np.ndarray]:
-    """The model for all the labelled documents, and the rows that it saw."""
-    lesson = _lesson(corpus, setup, corpus.labelled)
-    if _for_the_filter(corpus, setup, lesson):
-        return mail_training.fit(_mail(corpus, lesson.rows), lesson.labels == 1), lesson.rows
-    return train_text(corpus, setup)
-
-
-def train_text(corpus: Corpus, setup: Setup) -> tuple[TextModel, np.ndarray]:
-    """As `train`, but always with a vocabulary."""
-    lesson = _lesson(corpus, setup, corpus.labelled)
-    terms, classes = corpus.terms(setup).take(lesson.rows), len(lesson.classes)
-    fitted, columns = training.fit(terms, lesson.labels, classes, setup)
+def train(corpus: Corpus, setup: Setup) -> tuple[TextModel, np.ndarray]:
+    """A model with a vocabulary for all the labelled documents, and the rows that it saw."""
+    training_set = _training_set(corpus, setup, corpus.labelled)
+    terms, classes = corpus.terms(setup).take(training_set.rows), len(training_set.classes)
+    fitted, columns = training.fit(terms, training_set.labels, classes, setup)
     kept = np.flatnonzero(columns >= 0)
     if not len(kept):
-        raise DataError("no words are left to train on; check the text and the feature options")
+        raise DataError("no words are left to train on", "check the text and the feature options")
     names = "".join([terms.name(term) + "\n" for term in kept[columns[kept].argsort()].tolist()])
     known = terms.counts.renumbered(columns, len(kept))
     if setup.values == "presence":
         known = known.valued(np.ones_like(known.data))
-    totals = known.class_sums(lesson.labels, classes)
+    totals = known.class_sums(training_set.labels, classes)
     tallies = np.array([*totals.nonzero(), totals[totals > 0]]).astype(np.uint32)
-    sizes = np.bincount(lesson.labels[lesson.labels >= 0], minlength=classes).tolist()
-    trained_on = dict(zip(lesson.classes, sizes, strict=True))
+    sizes = np.bincount(training_set.labels[training_set.labels >= 0], minlength=classes).tolist()
+    trained_on = dict(zip(training_set.classes, sizes, strict=True))
     model = TextModel(setup, fitted, trained_on, np.frombuffer(names.encode(), np.uint8), tallies)
-    return model, lesson.rows
+    return model, training_set.rows
 
 
 def test(corpus: Corpus, setup: Setup, splits: Sequence[Split]) -> Predictions:
     """Each split's test rows, scored by a fit to its training rows."""
     scores, baseline, seen, sizes = [], [], [], []
-    lessons = [_lesson(corpus, setup, split.train) for split in splits]
+    training_sets = [_training_set(corpus, setup, split.train) for split in splits]
     # Made before any fork, so that the workers share them.
-    hashed = _for_the_filter(corpus, setup, lessons[0])
+    hashed = _for_the_filter(corpus, setup, training_sets[0])
     cells = len(corpus.mail_features.slots if hashed else corpus.terms(setup).counts.data)
     results = workers.each(
-        lambda at: _scores(corpus, setup, lessons[at], splits[at].test),
+        lambda at: _scores(corpus, setup, training_sets[at], splits[at].test),
         len(splits),
         corpus.jobs if cells > _WORTH_FORKING else 1,
     )
-    for split, lesson, (own, size) in zip(splits, lessons, results, strict=True):
+    for split, training_set, (own, size) in zip(splits, training_sets, results, strict=True):
         # A class that training lacked cannot be chosen.
         scores.append(np.full((len(split.test), len(corpus.classes)), -np.inf))
-        scores[-1][:, [corpus.classes.index(name) for name in lesson.classes]] = own
+        scores[-1][:, [corpus.classes.index(name) for name in training_set.classes]] = own
         baseline.append(np.full(len(split.test), np.bincount(corpus.labels[split.train]).argmax()))
-        seen.append(np.isin(corpus.fingerprints[split.test], corpus.fingerprints[lesson.rows]))
+        seen.append(
+            np.isin(corpus.fingerprints[split.test], corpus.fingerprints[training_set.rows])
+        )
         sizes.append(size)
     rows = np.concatenate([split.test for split in splits])
     order = rows.argsort(kind="stable")
@@ -113,42 +107,44 @@ def test_each(
 
 
 def _scores(
-    corpus: Corpus, setup: Setup, lesson: _Lesson, rows: np.ndarray
+    corpus: Corpus, setup: Setup, training_set: _TrainingSet, rows: np.ndarray
 ) -> tuple[np.ndarray, int]:
     """And the size of the vocabulary, which is 0 for the filter's hashed model."""
-    if _for_the_filter(corpus, setup, lesson):
-        model = mail_training.fit(_mail(corpus, lesson.rows), lesson.labels == 1)
+    if _for_the_filter(corpus, setup, training_set):
+        model = mail_training.fit(_mail(corpus, training_set.rows), training_set.labels == 1)
         return ham_spam_scores(model.weigh(_mail(corpus, rows))), 0
-    terms, classes = corpus.terms(setup), len(lesson.classes)
-    fitted, columns = training.fit(terms.take(lesson.rows), lesson.labels, classes, setup)
+    terms, classes = corpus.terms(setup), len(training_set.classes)
+    fitted, columns = training.fit(
+        terms.take(training_set.rows), training_set.labels, classes, setup
+    )
     return fitted.scores(terms.counts.take(rows), columns), len(fitted.vocabulary.keys)
 
 
-def _lesson(corpus: Corpus, setup: Setup, rows: np.ndarray) -> _Lesson:
+def _training_set(corpus: Corpus, setup: Setup, rows: np.ndarray) -> _TrainingSet:
     rows = rows[folds.sample(corpus.labels[rows], setup.training_fraction, setup.seed)]
     present, labels = np.unique(corpus.labels[rows], return_inverse=True)
     classes = tuple(corpus.classes[number] for number in present.tolist())
     if len(classes) < 2:
         raise DataError(
-            f"the training documents are of one class only, {classes[0]!r}; add some of another"
+            f"the training documents are of one class only, {classes[0]!r}", "add some of another"
         )
     if len(classes) > MAX_CLASSES:
         raise DataError(
-            f"{len(classes):,} classes are over the limit of {MAX_CLASSES:,}; check the labels"
+            f"{len(classes):,} classes are over the limit of {MAX_CLASSES:,}", "check the labels"
         )
     shown = folds.sample(labels, setup.labelled_fraction, setup.seed)
     if training.uses_unlabelled(setup):
         hidden = np.full(len(corpus.unlabelled), -1)
         labels = np.concatenate([np.where(shown, labels, -1), hidden])
-        return _Lesson(np.concatenate([rows, corpus.unlabelled]), labels, classes)
+        return _TrainingSet(np.concatenate([rows, corpus.unlabelled]), labels, classes)
     if not shown.any():
-        raise UsageError("with no labels, only EM can learn; use weighted or a Bayes learner")
-    return _Lesson(rows[shown], labels[shown], classes)
+        raise UsageError("with no labels, only EM can learn", "use weighted or a Bayes learner")
+    return _TrainingSet(rows[shown], labels[shown], classes)
 
 
-def _for_the_filter(corpus: Corpus, setup: Setup, lesson: _Lesson) -> bool:
-    plain = lesson.classes == HAM_SPAM and lesson.labels.min() >= 0
-    return plain and mail.is_default(setup) and corpus.is_mail
+def _for_the_filter(corpus: Corpus, setup: Setup, training_set: _TrainingSet) -> bool:
+    plain = training_set.classes == HAM_SPAM and training_set.labels.min() >= 0
+    return plain and is_default(setup) and corpus.is_mail
 
 
 def _mail(corpus: Corpus, rows: np.ndarray) -> Features:

@@ -8,10 +8,10 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from classifier.learners import bayes
-from classifier.learners.linear import Linear
-from classifier.learners.tree import Tree
-from classifier.model import Model
+from classifier.models.model import Model
+from classifier.study.learners import bayes
+from classifier.study.learners.linear import Linear
+from classifier.study.learners.tree import Tree
 from classifier.study.text_model import TextModel
 from classifier.text import printable
 

@@ -149,7 +149,9 @@ def resolve(choices: Choices) -> Setup:
     given.pop("preset", None)
     setup = Setup(**{**LEARNERS[given.get("learner", "weighted")], **given})
     if setup.learner == "bernoulli" and setup.values != "presence":
-        raise UsageError("the bernoulli learner takes presence only; use multinomial for the rest")
+        raise UsageError(
+            "the bernoulli learner takes presence only", "use multinomial for the rest"
+        )
     if 0 < setup.max_length < setup.min_length:
         raise UsageError("min-length is above max-length, which leaves no words")
     if setup.training_fraction == 0:
@@ -177,7 +179,7 @@ def parse(name: str, text: str) -> tuple[str, Any]:
     key = name.strip().lstrip("-").replace("-", "_")
     if key != "preset" and key not in SETTINGS:
         known = ", ".join(["preset", *SETTINGS]).replace("_", "-")
-        raise UsageError(f"no setting is called {name!r}; there are {known}")
+        raise UsageError(f"no setting is called {name!r}", f"there are {known}")
     reader = _one_of(*PRESETS) if key == "preset" else SETTINGS[key].metadata["parse"]
     try:
         return key, reader(text.strip())
@@ -194,3 +196,8 @@ def parse_choices(text: str) -> dict[str, Any]:
             name, value = "preset" if word in PRESETS else "learner", word
         key, choices[key] = parse(name, value)
     return choices
+
+
+def is_default(setup: Setup) -> bool:
+    """Whether it asks for nothing that the filter's own model cannot do."""
+    return setup == resolve({"seed": setup.seed, "training_fraction": setup.training_fraction})

@@ -1,14 +1,14 @@
 """Checking a text model as it loads, so that one which loads can score and explain anything.
 
-A fault raises ValueError, which `classifier.model.load` reports with the file's name.
+A fault raises ValueError, which `classifier.models.model.load` reports with the file's name.
 """
 
 import numpy as np
 
-from classifier.learners.linear import Linear
-from classifier.learners.recalibration import Isotonic, Platt
-from classifier.learners.tree import Tree
+from classifier.study.learners.linear import Linear
+from classifier.study.learners.tree import Tree
 from classifier.study.training import Fitted
+from classifier.training.calibration import Isotonic, Platt
 
 _LARGEST = 1e15  # far above any fitted number, and far below what could overflow a score
 

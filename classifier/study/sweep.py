@@ -32,11 +32,11 @@ def grid(shared: Choices, ranges: Sequence[str]) -> list[Point]:
     for text in ranges:
         name, equals, values = text.partition("=")
         if not (equals and values):
-            raise UsageError(f"{text!r} is no range; write smoothing=0.1,1 or keep=100:6400:x2")
+            raise UsageError(f"{text!r} is no range", "write smoothing=0.1,1 or keep=100:6400:x2")
         listed = [value for part in values.split(",") for value in _expanded(part.strip())]
         axes.setdefault(name.strip().replace("_", "-"), []).extend(listed)
     if math.prod(map(len, axes.values())) > MAX_POINTS:
-        raise UsageError(f"a sweep has at most {MAX_POINTS:,} points; use fewer values")
+        raise UsageError(f"a sweep has at most {MAX_POINTS:,} points", "use fewer values")
     points = []
     for values_at in product(*axes.values()):
         typed = dict(zip(axes, values_at, strict=True))

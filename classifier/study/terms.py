@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from classifier.features import tokens
-from classifier.learners.matrix import Matrix, gather, offsets, stack, sums
 from classifier.study.setup import Setup
 from classifier.study.words import Words, exact_hashes, numbered
+from classifier.training.matrix import Matrix, gather, offsets, stack, sums
 
 _CHUNK = 256  # documents counted at once, which bounds the memory
 _LONGEST_PIECED = 40  # bytes; anything longer is no word

@@ -6,19 +6,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from classifier.learners.linear import Linear
-from classifier.learners.recalibration import Isotonic, Platt
-from classifier.learners.tree import Tree
-from classifier.model import HAM_SPAM, Model
-from classifier.model_file import Arrays, Description
+from classifier.labels import HAM_SPAM, Evidence
+from classifier.models.model import Model
+from classifier.models.model_file import Arrays, Description
 from classifier.study import soundness
+from classifier.study.learners.linear import Linear
+from classifier.study.learners.tree import Tree
 from classifier.study.reading import Reading
 from classifier.study.setup import Setup, restore_setup
 from classifier.study.terms import Terms, count_terms
 from classifier.study.training import Fitted
 from classifier.study.vocabulary import Vocabulary
 from classifier.study.words import tokenise
-from classifier.verdict import Evidence
+from classifier.training.calibration import Isotonic, Platt
 
 _PREDICTORS: dict[str, Any] = {"Linear": Linear, "Tree": Tree}
 _CALIBRATIONS: dict[str, Any] = {"Platt": Platt, "Isotonic": Isotonic}

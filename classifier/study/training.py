@@ -5,16 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from classifier.evaluation import folds
-from classifier.learners import bayes, em, recalibration, tree, weighted_classes
-from classifier.learners.linear import Linear
-from classifier.learners.matrix import Matrix
-from classifier.learners.recalibration import Isotonic, Platt
-from classifier.learners.tree import Tree
 from classifier.study import vocabulary
+from classifier.study.evaluation import folds
+from classifier.study.learners import bayes, em, tree, weighted_classes
+from classifier.study.learners.linear import Linear
+from classifier.study.learners.tree import Tree
 from classifier.study.setup import Setup
 from classifier.study.terms import Terms
 from classifier.study.vocabulary import Vocabulary
+from classifier.training import calibration
+from classifier.training.calibration import Isotonic, Platt
+from classifier.training.matrix import Matrix
 
 _GUESS_COST = 0.1  # of an error on a guessed label, against one on a true label
 _INNER_FOLDS = 3
@@ -51,7 +52,7 @@ def fit(terms: Terms, labels: np.ndarray, classes: int, setup: Setup) -> tuple[F
         guess = trial(True).errors <= trial(False).errors
     fitted, columns = _uncalibrated(terms, labels, classes, setup, guess)
     if setup.calibration != "none" and second_largest >= _INNER_FOLDS:
-        method = recalibration.platt if setup.calibration == "platt" else recalibration.isotonic
+        method = calibration.platt if setup.calibration == "platt" else calibration.isotonic
         fitted = fitted._replace(calibration=method(*trial(guess)))
     return fitted, columns
 
@@ -72,7 +73,7 @@ def _uncalibrated(
     elif setup.learner == "tree":
         predictor = tree.fit(rows, labels, classes, setup.values, setup.depth)
     elif setup.learner == "softmax":
-        from classifier.learners import softmax
+        from classifier.study.learners import softmax
 
         predictor = softmax.fit(rows, labels, classes, setup.cost)
     elif setup.learner == "weighted":
@@ -81,7 +82,7 @@ def _uncalibrated(
         predictor = weighted_classes.fit(rows, labels, classes, costs, setup.smoothing)
     else:
         predictor = _naive_bayes(rows, labels, classes, setup)
-    return Fitted(words, predictor, recalibration.unchanged(classes)), columns
+    return Fitted(words, predictor, calibration.unchanged(classes)), columns
 
 
 def _naive_bayes(rows: Matrix, labels: np.ndarray, classes: int, setup: Setup) -> Linear:

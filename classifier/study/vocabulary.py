@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from classifier.learners.matrix import Matrix, sums
 from classifier.study.setup import Setup
 from classifier.study.terms import Terms
+from classifier.training.matrix import Matrix, sums
 
 
 class Vocabulary(NamedTuple):

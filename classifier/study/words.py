@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from classifier.features import tokens
-from classifier.learners.matrix import gather, offsets
+from classifier.training.matrix import gather, offsets
 
 _HASHED_WHOLE = 16  # tokens.hashes skips the middle of anything longer
 _MIX = np.uint64(0x9E3779B97F4A7C15)

@@ -9,11 +9,13 @@ import sys
 from collections.abc import Sequence
 from functools import partial
 
-from classifier import model
+from classifier import loading
 from classifier.corpus.batches import process, with_progress
+from classifier.labels import HAM_SPAM
+from classifier.scoring.verdict import Verdict
 from classifier.text import printable
-from classifier.verdict import Verdict
-from hamwise import options, source_options
+from hamwise import options
+from hamwise.options import source_options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,11 +29,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings = options.settings_from(args)
-    chosen = model.load(settings.model)
+    chosen = loading.load(settings.model)
     documents = source_options.documents_from(args, settings)
     if not sys.stdout.isatty():  # else the lines themselves show the progress
         documents = with_progress(documents, "Classifying")
-    if chosen.classes == model.HAM_SPAM:
+    if chosen.classes == HAM_SPAM:
         scorer, user = options.scorer_from(settings, chosen), options.user_from(args, settings)
         line = _verdict_json if args.json else _verdict_line
         for batch, verdicts in process(partial(scorer.verdicts, user=user), documents, args.jobs):

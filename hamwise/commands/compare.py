@@ -9,9 +9,10 @@ import json
 from itertools import combinations
 
 from classifier.errors import UsageError
-from classifier.evaluation import display, metrics
 from classifier.study import experiment, setup
-from hamwise import options, study_options
+from classifier.study.evaluation import display, metrics
+from hamwise import options
+from hamwise.options import study_options
 
 _USUAL = ["majority", "multinomial", "weighted"]
 
@@ -30,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from classifier.evaluation.significance import compare
+    from classifier.study.evaluation.significance import compare
 
     settings, shared = options.settings_from(args), study_options.choices_from(args)
     setups = {
@@ -38,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
         for phrase in args.setups or _USUAL
     }
     if len(setups) < 2:
-        raise UsageError("a comparison needs two different set-ups; give --setup again")
+        raise UsageError("a comparison needs two different set-ups", "give --setup again")
     corpus = study_options.corpus_from(args, settings)
     splits, method = study_options.splits_from(args, corpus)
     results = dict(zip(setups, experiment.test_each(corpus, setups.values(), splits), strict=True))

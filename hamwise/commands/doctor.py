@@ -16,7 +16,9 @@ from milter import settings
 from milter.doctor import local, maildirs, postfix
 from milter.doctor.findings import Finding, Site, from_error
 from milter.doctor.next_hop import NextHop
-from milter.service import presence
+from milter.service import running
+from milter.settings.addresses import parse_address
+from milter.settings.schema import LISTENERS
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -63,10 +65,10 @@ def _findings(args: argparse.Namespace) -> Iterator[tuple[str, Finding]]:
 
 
 def _site(chosen: settings.Settings) -> Site:
-    doors = {door: [text] for door in settings.DOORS if (text := getattr(chosen, door))}
-    if daemon := presence.running(chosen.state):
+    doors = {door: [text] for door in LISTENERS if (text := getattr(chosen, door))}
+    if daemon := running.daemon(chosen.state):
         doors = daemon.doors
         maildir = tuple(daemon.maildir)
         chosen = replace(chosen, relay=daemon.relay, maildir=maildir, model=daemon.model)
-    addresses = {door: list(map(settings.parse_address, texts)) for door, texts in doors.items()}
+    addresses = {door: list(map(parse_address, texts)) for door, texts in doors.items()}
     return Site(chosen, addresses, daemon.pid if daemon else 0)

@@ -13,14 +13,23 @@ from pathlib import Path
 
 import numpy as np
 
-from classifier import files, model
+from classifier import files, loading
 from classifier.corpus.batches import with_progress
 from classifier.errors import UsageError
-from classifier.evaluation import display, metrics, overlap, predictions
-from classifier.evaluation.predictions import Predictions, ham_spam_scores
+from classifier.labels import HAM_SPAM
+from classifier.lessons.opening import open_store
+from classifier.lessons.store import FILE_NAME
+from classifier.lessons.users import SITE
+from classifier.mail.identity import identity
+from classifier.scoring.replay import replay
 from classifier.study import experiment, setup
 from classifier.study.corpus import labelled_only
-from hamwise import options, source_options, study_options
+from classifier.study.evaluation import display, metrics, predictions
+from classifier.study.evaluation.predictions import Predictions, ham_spam_scores
+from classifier.training import overlap
+from hamwise import options
+from hamwise.options import source_options, study_options
+from milter.filtering.screening import scorer_for
 from milter.settings import Settings
 
 
@@ -48,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
     trains = bool(splitting or args.unlabelled or choices.keys() - {"seed"})
     if trains and (args.replay or args.model not in (None, "none")):
         flag = "--replay" if args.replay else "--model"
-        raise UsageError(f"{flag} tests a model as it is; leave out the flags that train one")
+        raise UsageError(f"{flag} tests a model as it is", "leave out the flags that train one")
     if args.scores:
         study_options.check_output(args.scores, args)
     if trains:
@@ -70,29 +79,26 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _replayed(args: argparse.Namespace, settings: Settings) -> Predictions:
-    from classifier.evaluation.replay import replay
-
-    chosen = model.load(settings.model)
+    chosen = loading.load(settings.model)
     documents = labelled_only(source_options.documents_from(args, settings))
     sources, is_spam, log_odds = [], [], []
-    for document, odds in replay(
-        chosen, with_progress(documents, "Replaying"), args.jobs, authserv_id=settings.authserv_id
-    ):
-        if document.label not in model.HAM_SPAM or chosen.classes != model.HAM_SPAM:
-            raise UsageError("--replay needs ham and spam, and a model of those; try --folds")
+    scorer = scorer_for(settings, chosen, read_only=True)
+    for document, odds in replay(scorer, with_progress(documents, "Replaying"), args.jobs):
+        if document.label not in HAM_SPAM:
+            raise UsageError("--replay needs ham and spam", "try --folds")
         sources.append(document.source)
         is_spam.append(document.label == "spam")
         log_odds.append(odds)
-    return Predictions(model.HAM_SPAM, sources, np.array(is_spam, int), ham_spam_scores(log_odds))
+    return Predictions(HAM_SPAM, sources, np.array(is_spam, int), ham_spam_scores(log_odds))
 
 
 def _as_it_is(args: argparse.Namespace, settings: Settings) -> Predictions:
-    chosen = model.load(settings.model)
+    chosen = loading.load(settings.model)
     documents = labelled_only(source_options.documents_from(args, settings))
     trained = None if settings.model in ("", "none") else overlap.saved_in(Path(settings.model))
     score: Callable[[list[bytes]], np.ndarray] = chosen.scores
     taught = None
-    if chosen.classes == model.HAM_SPAM:
+    if chosen.classes == HAM_SPAM:
         scorer, user = options.scorer_from(settings, chosen), options.user_from(args, settings)
         taught = _taught(settings, user)
 
@@ -109,13 +115,9 @@ def _as_it_is(args: argparse.Namespace, settings: Settings) -> Predictions:
 
 def _taught(settings: Settings, user: str) -> Callable[[list[bytes]], np.ndarray] | None:
     """Tells which messages are lessons, if there are any: the filter has seen those too."""
-    from classifier.lessons import store
-    from classifier.lessons.identity import identity
-    from classifier.lessons.users import SITE
-
-    if not os.access(Path(settings.state, store.FILE_NAME), os.R_OK):
+    if not os.access(Path(settings.state, FILE_NAME), os.R_OK):
         return None
-    lessons = store.open_store(settings.state)
+    lessons = open_store(settings.state)
 
     def taught(raws: list[bytes]) -> np.ndarray:
         identities = [identity(raw) for raw in raws]

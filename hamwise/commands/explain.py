@@ -8,11 +8,11 @@ import math
 from collections import defaultdict
 from typing import Any
 
-from classifier import model
+from classifier import loading
 from classifier.corpus.sources import Sources
 from classifier.errors import DataError
+from classifier.labels import HAM_SPAM, Evidence
 from classifier.text import printable
-from classifier.verdict import Evidence
 from hamwise import options
 
 
@@ -33,14 +33,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings = options.settings_from(args)
-    chosen = model.load(settings.model)
+    chosen = loading.load(settings.model)
     documents = Sources().documents([args.file])
     document = next(documents, None)
     if document is None or next(documents, None):
-        raise DataError(f"{args.file} does not hold exactly one message; give one that does")
+        raise DataError(f"{args.file} does not hold exactly one message", "give one that does")
     raw = document.read()
     result: dict[str, Any]
-    if chosen.classes == model.HAM_SPAM:
+    if chosen.classes == HAM_SPAM:
         scorer, user = options.scorer_from(settings, chosen), options.user_from(args, settings)
         verdict = scorer.verdicts([raw], user)[0]
         evidence, result = scorer.explain(raw, user), verdict._asdict()

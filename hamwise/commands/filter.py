@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> int:
     # The process lives for one message. Looking for garbage among numpy's objects, as they are
     # imported and again at exit, would take a tenth of its time.
     gc.disable()
-    from milter import screening, tagging
+    from milter.filtering import screening, tagging
 
     gc.freeze()
     raw = sys.stdin.buffer.read()
@@ -55,7 +55,7 @@ def _report(error: Exception | None, settings: Settings) -> None:
     """Count and log a message that has no score."""
     if error is None:
         return
-    from milter import activity
+    from milter.filtering import activity
 
     activity.add(settings.state, {"unscored": 1})
     # Unbuffered, so that a closed or full log cannot fail the exit and hold up the mail.

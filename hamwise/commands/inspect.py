@@ -11,14 +11,17 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from classifier import files, model, model_file
+from classifier import files, loading
 from classifier.errors import UsageError
-from classifier.evaluation import display
-from classifier.learners.tree import Tree
+from classifier.models import model_file
+from classifier.models.model import Model
 from classifier.study import experiment, inspection, setup
+from classifier.study.evaluation import display
+from classifier.study.learners.tree import Tree
 from classifier.study.text_model import TextModel
 from classifier.text import printable
-from hamwise import options, source_options, study_options
+from hamwise import options
+from hamwise.options import source_options, study_options
 
 _MOST_LEVELS = 100
 
@@ -45,18 +48,18 @@ def run(args: argparse.Namespace) -> int:
     settings, choices = options.settings_from(args), study_options.choices_from(args)
     if args.table not in (None, "-"):
         study_options.check_output(Path(args.table), args)
-    chosen: model.Model
+    chosen: Model
     if args.sources and args.model is None:
         corpus = study_options.corpus_from(args, settings)
-        chosen, _ = experiment.train_text(corpus, setup.resolve(choices))
+        chosen, _ = experiment.train(corpus, setup.resolve(choices))
     elif choices:
-        raise UsageError("set-up flags train a model; give them with SOURCE and no --model")
+        raise UsageError("set-up flags train a model", "give them with SOURCE and no --model")
     else:
-        chosen = model.load(settings.model)
+        chosen = loading.load(settings.model)
     found: dict[str, Any] = {"trained_on": chosen.contents()[0]["trained_on"]}
     if not isinstance(chosen, TextModel):
         if args.table:
-            raise UsageError("this model keeps no words; train one with --learner multinomial")
+            raise UsageError("this model keeps no words", "train one with --learner multinomial")
         raws = (document.read() for document in source_options.documents_from(args, settings))
         found |= {"learner": "weighted", "top": inspection.top_evidence(chosen, raws, args.top)}
     elif args.table == "-":

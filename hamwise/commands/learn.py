@@ -7,12 +7,13 @@ import argparse
 import json
 from itertools import chain
 
-from classifier import model
+from classifier import loading
 from classifier.corpus.batches import with_progress
 from classifier.errors import DataError, UsageError
-from hamwise import options, source_options
+from hamwise import options
+from hamwise.options import source_options
 from hamwise.teaching import teaching
-from milter.bulk_teaching import FORGET, RESULTS, BulkLesson
+from milter.teaching.bulk import FORGET, RESULTS, BulkLesson
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -35,10 +36,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.user == "":  # an unset shell variable must not teach everyone
-        raise UsageError("--user needs a name; to teach the site, leave it out")
+        raise UsageError("--user needs a name", "to teach the site, leave it out")
     settings = options.settings_from(args)
     sources = [(one, source_options.documents_from(args, settings, [one])) for one in args.sources]
-    scorer = options.scorer_from(settings, model.load(settings.model))
+    scorer = options.scorer_from(settings, loading.load(settings.model), read_only=False)
     with teaching(settings, scorer) as teacher:
         bulk = BulkLesson(teacher, args.user or "", args.action)
         documents = chain.from_iterable(bulk.chosen(*source) for source in sources)

@@ -12,7 +12,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
 
-from classifier import files, model
+from classifier import files, loading
 from classifier.errors import MissingInputError, UsageError
 from classifier.lessons import transfer
 from classifier.lessons.lesson import Lesson
@@ -23,7 +23,7 @@ from classifier.text import printable
 from hamwise import options
 from hamwise.teaching import synced, teaching
 from milter.settings import Settings
-from milter.teaching import store_for
+from milter.teaching.teacher import store_for
 
 _PER_COMMIT = 1024
 
@@ -55,7 +55,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.user == "":  # an unset shell variable must not erase the site
-        raise UsageError("--user needs a name; for the site's lessons say --site")
+        raise UsageError("--user needs a name", "for the site's lessons say --site")
     args.action(args, options.settings_from(args))
     return 0
 
@@ -90,12 +90,12 @@ def _export(args: argparse.Namespace, settings: Settings) -> None:
 
 
 def _import(args: argparse.Namespace, settings: Settings) -> None:
-    scorer = options.scorer_from(settings, model.load(settings.model))
+    scorer = options.scorer_from(settings, loading.load(settings.model), read_only=False)
     with _rereadable(args.file) as file:
         # Read through once, so that a bad file changes nothing.
         owners = {lesson.user for lesson in transfer.parse(args.file, file)}
         if (args.user or args.site) and len(owners) > 1:
-            raise UsageError(f"{args.file} has several users' lessons; export just one's")
+            raise UsageError(f"{args.file} has several users' lessons", "export just one's")
         file.seek(0)
         lessons, news = transfer.parse(args.file, file), []
         with teaching(settings, scorer) as teacher:
@@ -104,14 +104,16 @@ def _import(args: argparse.Namespace, settings: Settings) -> None:
                 for owner in owners
             }
             while batch := list(islice(lessons, _PER_COMMIT)):
-                news += teacher.store.teach_each(o._replace(user=names[o.user]) for o in batch)
+                news += teacher.store.teach(o._replace(user=names[o.user]) for o in batch)
     added, known = news.count(True), news.count(False)
     said = f"{added:,} imported, {known:,} already known"
     print(json.dumps({"imported": added, "known": known}) if args.json else said)
 
 
 def _erase(args: argparse.Namespace, settings: Settings) -> None:
-    with teaching(settings, options.scorer_from(settings, model.load(settings.model))) as teacher:
+    with teaching(
+        settings, options.scorer_from(settings, loading.load(settings.model), read_only=False)
+    ) as teacher:
         user = _chosen(args, settings, teacher.store)
         users = teacher.store.counts() if user is None else [user]
         erased = sum(map(teacher.store.erase, users))

@@ -10,7 +10,8 @@ from pathlib import Path
 from classifier import files
 from classifier.study import charts
 from classifier.text import printable
-from hamwise import options, study_options
+from hamwise import options
+from hamwise.options import study_options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

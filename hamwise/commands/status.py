@@ -9,13 +9,14 @@ import json
 from contextlib import closing
 from typing import Any
 
-from classifier import model
+from classifier import loading
 from classifier.text import printable
 from hamwise import __version__, options
-from milter import activity, settings
-from milter.service import presence
-from milter.service.board import RESULTS
-from milter.teaching import store_for
+from milter import settings
+from milter.filtering import activity
+from milter.service import running
+from milter.service.counters import RESULTS
+from milter.teaching.teacher import store_for
 
 _PERIODS = {"today": 1, "7 days": 7, "30 days": 30}
 _COUNTED = (*RESULTS, "corrected to ham", "corrected to spam")
@@ -35,9 +36,9 @@ def run(args: argparse.Namespace) -> int:
 
 def _gather(args: argparse.Namespace) -> dict[str, Any]:
     chosen, path = options.settings_from(args), settings.find(args.config)
-    daemon = presence.running(chosen.state)
+    daemon = running.daemon(chosen.state)
     name = daemon.model if daemon and not args.model else chosen.model
-    description, _ = model.load(name).contents()
+    description, _ = loading.load(name).contents()
     with closing(store_for(chosen)) as store:
         counts = store.counts()
         lessons = {

@@ -11,11 +11,12 @@ from typing import Any
 
 from classifier import files
 from classifier.errors import UsageError
-from classifier.evaluation import display, metrics
-from classifier.evaluation.folds import Split
 from classifier.study import charts, experiment, sweep
+from classifier.study.evaluation import display, metrics
+from classifier.study.evaluation.folds import Split
 from classifier.text import printable
-from hamwise import options, study_options
+from hamwise import options
+from hamwise.options import study_options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

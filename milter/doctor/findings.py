@@ -2,7 +2,9 @@
 
 from typing import Literal, NamedTuple
 
-from milter.settings import Address, Settings
+from classifier.errors import HamwiseError
+from milter.settings import Settings
+from milter.settings.addresses import Address
 
 
 class Site(NamedTuple):
@@ -32,9 +34,9 @@ def fail(text: str, remedy: str) -> Finding:
 
 
 def from_error(error: Exception) -> Finding:
-    """Our errors give the cause, a semicolon and the remedy."""
-    cause, _, remedy = str(error).rpartition("; ")
-    return fail(cause, remedy) if cause else fail(remedy, "mend the file or the setting")
+    if isinstance(error, HamwiseError) and error.remedy:
+        return fail(error.cause, error.remedy)
+    return fail(str(error), "mend the file or the setting")
 
 
 def is_loopback(host: str) -> bool:

@@ -11,11 +11,11 @@ from pathlib import Path
 from shlex import quote
 from urllib.parse import urlsplit
 
-from classifier import model
-from classifier.scorer import Scorer
+from classifier import loading
+from classifier.scoring.scorer import Scorer
 from milter.doctor.findings import Finding, Site, fail, is_loopback, ok, warn
-from milter.settings import SYSTEM_STATE
-from milter.teaching import store_for
+from milter.settings.schema import SYSTEM_STATE
+from milter.teaching.teacher import store_for
 
 _LOW_DISK_MB = 200
 
@@ -64,12 +64,12 @@ def settings_file(site: Site, path: Path | None) -> Iterator[Finding]:
 
 def models(site: Site) -> Iterator[Finding]:
     settings = site.settings
-    Scorer(model.load(settings.model))
+    Scorer(loading.load(settings.model))
     if settings.topic_model:
-        model.load(settings.topic_model)
+        loading.load(settings.topic_model)
     if settings.model == "none":
         yield ok("blank: it knows only what it is taught")
-    for path in {settings.model or str(model.SHIPPED), settings.topic_model} - {"", "none"}:
+    for path in {settings.model or str(loading.SHIPPED), settings.topic_model} - {"", "none"}:
         if may(site, "-r", path):
             yield ok(f"{path} is sound")
         else:

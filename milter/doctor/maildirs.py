@@ -6,8 +6,8 @@ from pathlib import Path
 
 from milter.doctor.findings import Finding, Site, fail, ok, warn
 from milter.doctor.local import account, may
-from milter.watcher import homes
-from milter.watcher.tree import PARTS, Tree
+from milter.mailboxes.maildir import homes
+from milter.mailboxes.maildir.disk import PARTS, Disk
 
 WATCH_LIMIT = Path("/proc/sys/fs/inotify/max_user_watches")
 _CAP_DAC_OVERRIDE = 1 << 1
@@ -29,8 +29,8 @@ def check(site: Site) -> Iterator[Finding]:
         return
     watches = 0
     for home in found.values():
-        with closing(Tree(home)) as tree:
-            watches += sum(len(PARTS) if is_folder else 1 for _, is_folder in tree.walk())
+        with closing(Disk(home)) as disk:
+            watches += sum(len(PARTS) if is_folder else 1 for _, is_folder in disk.walk())
     limit = int(WATCH_LIMIT.read_text())
     text = f"{len(found):,} found, needing up to {watches:,} of {limit:,} inotify watches"
     if watches <= 0.8 * limit:  # the account's other programs need some too

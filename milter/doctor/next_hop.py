@@ -7,8 +7,8 @@ from pathlib import Path
 
 from milter.doctor.findings import Finding, Site, fail, ok, reaches, warn
 from milter.doctor.local import account, may
-from milter.proxy.address import Hop, parse_relay
-from milter.proxy.client import HopError, connect
+from milter.servers.proxy.client import HopError, connect
+from milter.settings.addresses import Hop, parse_relay
 
 _PATIENCE = 10  # seconds
 

@@ -11,9 +11,8 @@ from contextlib import closing, suppress
 
 from classifier.errors import UnavailableError
 from milter.doctor.findings import Finding, Site, fail, is_loopback, ok, reaches, warn
-from milter.proxy.address import Hop, parse_relay
-from milter.settings import Address, parse_address
-from milter.teaching import store_for
+from milter.settings.addresses import Address, Hop, parse_address, parse_relay
+from milter.teaching.teacher import store_for
 
 _FILTERS = ("content_filter", "smtpd_proxy_filter")
 _TRANSPORTS = ("virtual_transport", "mailbox_transport", "local_transport")
@@ -59,7 +58,7 @@ class Postfix:
         command = [*self._postconf, flags]
         done = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if done.returncode:
-            raise UnavailableError(f"{done.stderr.strip()}; run `postfix check`")
+            raise UnavailableError(f"{done.stderr.strip()}", "run `postfix check`")
         for line in done.stdout.splitlines():
             name, _, value = line.partition("=")
             yield name.strip(), value.strip()

@@ -6,19 +6,20 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from classifier.errors import HamwiseError
-from milter.screening import Screened, Screener
-from milter.service import logs, models
-from milter.service.board import Board, Row
+from milter.filtering.screening import Screened, Screener
+from milter.mailboxes.maildir import homes
+from milter.service import logs, model_copies
+from milter.service.counters import Counters, Row
 from milter.service.listeners import Listeners
-from milter.settings import DOORS, Settings
-from milter.watcher import homes
+from milter.settings import Settings
+from milter.settings.schema import LISTENERS
 
 log = logging.getLogger(__name__)
 
 STOP_SIGNALS = frozenset({signal.SIGTERM, signal.SIGINT})
 BEAT_SECONDS = 0.5
 # Sockets, shared memory and open stores were made from these.
-FIXED_AT_START = (*DOORS, "socket_mode", "workers", "state", "store", "dry_run")
+FIXED_AT_START = (*LISTENERS, "socket_mode", "workers", "state", "store", "dry_run")
 
 
 @dataclass
@@ -28,11 +29,14 @@ class Shared:
     load_settings: Callable[[], Settings]
     screener: Screener
     listeners: Listeners
-    board: Board
+    counters: Counters
     lifeline: int  # a pipe that ends when the supervisor does
-    settings: Settings  # as given; the screener's name the copies of the models
     model_stamp: list[str]  # taken before the model was loaded
     model_fault: str = ""
+
+    @property
+    def settings(self) -> Settings:
+        return self.screener.settings
 
     def reload(self) -> list[str]:
         """Take new settings and model, or raise and keep the old. Names what needs a restart."""
@@ -40,7 +44,7 @@ class Shared:
         fixed = {key: getattr(old, key) for key in FIXED_AT_START}
         settings = replace(new, **fixed)
         if self.listeners.keys() & {"smtp", "lmtp"}:
-            from milter.proxy.server import target_for
+            from milter.servers.proxy.server import target_for  # only a proxy pays for it
 
             target_for(settings).close()
         homes.check(settings)
@@ -63,7 +67,7 @@ class Shared:
         True if there is a new model. If the file is bad, the old model stays and `model_fault`
         says why.
         """
-        if models.stamp(self.settings) == self.model_stamp and not self.model_fault:
+        if model_copies.stamp(self.settings) == self.model_stamp and not self.model_fault:
             return False
         try:
             self._take(self.settings)
@@ -72,10 +76,10 @@ class Shared:
         return not self.model_fault
 
     def _take(self, settings: Settings) -> None:
-        stamp = models.stamp(settings)
-        with models.copied(settings) as copied:
-            self.screener.reload(copied)
-        self.settings, self.model_stamp, self.model_fault = settings, stamp, ""
+        stamp = model_copies.stamp(settings)
+        with model_copies.loader(settings) as load:
+            self.screener.reload(settings, load)
+        self.model_stamp, self.model_fault = stamp, ""
 
     def observe(self, row: Row) -> None:
         """Log and count each message that this process screens."""

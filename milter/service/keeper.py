@@ -13,14 +13,14 @@ from contextlib import closing
 from typing import TYPE_CHECKING
 
 from classifier.errors import HamwiseError, UnavailableError
-from milter import activity
+from milter.filtering import activity
 from milter.service import libc
-from milter.service.board import Row
 from milter.service.child import BEAT_SECONDS, STOP_SIGNALS, Shared
-from milter.teaching import Teacher
+from milter.service.counters import Row
+from milter.teaching.teacher import Teacher
 
 if TYPE_CHECKING:
-    from milter.watcher.watcher import Watcher
+    from milter.mailboxes.maildir.watcher import Watcher
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ class _Keeper:
         self._watcher: Watcher | None = None
         self._stopping = threading.Event()
         self._saving = threading.Lock()
-        self._saved = shared.board.results()  # a keeper that died has saved what came before
+        self._saved = shared.counters.results()  # a keeper that died has saved what came before
 
     def run(self) -> None:
         self._watch()
@@ -78,7 +78,7 @@ class _Keeper:
         if self._watcher:
             self._watcher.reload()
         elif self._shared.screener.settings.maildir:
-            from milter.watcher.watcher import Watcher
+            from milter.mailboxes.maildir.watcher import Watcher
 
             watcher = Watcher(self._shared.screener, self._teacher)
             watcher.start()
@@ -106,7 +106,7 @@ class _Keeper:
 
     def _save_counts(self) -> None:
         with self._saving:
-            results = self._shared.board.results()
+            results = self._shared.counters.results()
             if activity.add(self._shared.screener.settings.state, results - self._saved):
                 self._saved = results
 

@@ -11,7 +11,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from classifier.errors import SettingsError
-from milter.settings import DOORS, Address, Settings, parse_address
+from milter.settings import Settings
+from milter.settings.addresses import Address, parse_address
+from milter.settings.schema import LISTENERS
 
 Listeners = dict[str, list[socket.socket]]  # by door
 
@@ -34,7 +36,7 @@ def listening(settings: Settings) -> Iterator[Listeners]:
         for name, listener in _passed():
             stack.enter_context(listener)
             listeners.setdefault(_door_of(name, listener, settings), []).append(listener)
-        for door in DOORS:
+        for door in LISTENERS:
             text = getattr(settings, door)
             if not text or door in listeners:
                 continue
@@ -44,9 +46,7 @@ def listening(settings: Settings) -> Iterator[Listeners]:
             except OSError as error:
                 remedy = _REMEDIES.get(error.errno or 0, "choose another address")
                 cause = error.strerror or error
-                raise SettingsError(
-                    f"{door}: cannot listen on {text}: {cause}; {remedy}"
-                ) from error
+                raise SettingsError(f"{door}: cannot listen on {text}: {cause}", remedy) from error
         yield listeners
 
 
@@ -66,15 +66,15 @@ def _passed() -> Iterator[tuple[str, socket.socket]]:
 
 
 def _door_of(name: str, listener: socket.socket, settings: Settings) -> str:
-    if name in DOORS:
+    if name in LISTENERS:
         return name
     where = describe(listener)
-    for door in DOORS:
+    for door in LISTENERS:
         if (text := getattr(settings, door)) and parse_address(text) == parse_address(where):
             return door
     raise SettingsError(
-        f"systemd passed a socket on {where} that belongs to no door;"
-        f" set its FileDescriptorName to one of {', '.join(DOORS)}"
+        f"systemd passed a socket on {where} that belongs to no door",
+        f"set its FileDescriptorName to one of {', '.join(LISTENERS)}",
     )
 
 

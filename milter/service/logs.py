@@ -5,7 +5,7 @@ import os
 import sys
 
 from classifier.text import printable
-from milter.screening import Screened
+from milter.filtering.screening import Screened
 from milter.settings import Settings
 
 log = logging.getLogger(__name__)

@@ -1,4 +1,4 @@
-"""`GET /metrics` for Prometheus and `GET /health`, both answered from the shared board.
+"""`GET /metrics` for Prometheus and `GET /health`, both answered from the shared counters.
 
 Any worker gives the same answer, summed over all processes. Neither page holds anything of a
 message or a user.
@@ -19,10 +19,10 @@ from prometheus_client.core import (
 )
 from prometheus_client.utils import floatToGoString
 
-from milter.access import allowed
-from milter.door import Door
-from milter.screening import Screener
-from milter.service.board import BUCKETS, DOORS, KEEPER, Board
+from milter.filtering.screening import Screener
+from milter.servers.access import allowed
+from milter.servers.door import Door
+from milter.service.counters import BUCKETS, DOORS, KEEPER, Counters
 
 _REQUEST_SECONDS = 10
 _SILENT_SECONDS = 15
@@ -33,17 +33,17 @@ _FAULTS = {
 }
 
 
-def faults(board: Board) -> list[str]:
+def faults(counters: Counters) -> list[str]:
     """Why the daemon is not healthy. Redis being away is no fault: mail is still filtered."""
-    found = [text for key, text in _FAULTS.items() if board.total(key)]
-    for number, row in enumerate(board.rows):
+    found = [text for key, text in _FAULTS.items() if counters.total(key)]
+    for number, row in enumerate(counters.rows):
         if not row["beat"] or row.silence() > _SILENT_SECONDS:
             found.append(f"{'the keeper' if number == KEEPER else 'a worker'} is not running")
     return found
 
 
-async def open_metrics(listener: socket.socket, screener: Screener, board: Board) -> Door:
-    monitor = _Monitor(screener, board)
+async def open_metrics(listener: socket.socket, screener: Screener, counters: Counters) -> Door:
+    monitor = _Monitor(screener, counters)
     monitor.server = await asyncio.start_server(monitor.answer, sock=listener, limit=16 * 1024)
     return monitor
 
@@ -51,9 +51,9 @@ async def open_metrics(listener: socket.socket, screener: Screener, board: Board
 class _Monitor:
     server: asyncio.Server
 
-    def __init__(self, screener: Screener, board: Board) -> None:
+    def __init__(self, screener: Screener, counters: Counters) -> None:
         self._screener = screener
-        self._board = board
+        self._counters = counters
 
     async def close(self) -> None:
         self.server.close()
@@ -76,14 +76,14 @@ class _Monitor:
             return "200 OK", generate_latest(self)
         if path != b"/health":
             return "404 Not Found", b"try /metrics or /health\n"
-        if found := faults(self._board):
+        if found := faults(self._counters):
             return "503 Service Unavailable", "".join(f"{fault}\n" for fault in found).encode()
         return "200 OK", b"ok\n"
 
     def collect(self) -> Iterator[Metric]:
         """The interface of a Prometheus collector."""
-        yield from _traffic(self._board)
-        total = self._board.total
+        yield from _traffic(self._counters)
+        total = self._counters.total
         corrections = CounterMetricFamily(
             "hamwise_corrections", "Verdicts that users overruled, by their label", labels=["label"]
         )
@@ -99,12 +99,12 @@ class _Monitor:
             ("redis_away", "1 while Redis cannot be reached", total("redis_away")),
             ("store_bytes", "Size of the lessons", total("store_bytes")),
             ("store_cap_bytes", "Size at which the oldest lessons are dropped", cap),
-            ("healthy", "1 if /health answers ok", not faults(self._board)),
+            ("healthy", "1 if /health answers ok", not faults(self._counters)),
         ):
             yield GaugeMetricFamily(f"hamwise_{name}", meaning, value)
 
 
-def _traffic(board: Board) -> Iterator[Metric]:
+def _traffic(counters: Counters) -> Iterator[Metric]:
     verdicts = CounterMetricFamily(
         "hamwise_verdicts", "Messages scored", labels=["door", "verdict"]
     )
@@ -116,9 +116,9 @@ def _traffic(board: Board) -> Iterator[Metric]:
     )
     for door in DOORS:
         for verdict in ("ham", "unsure", "spam"):
-            verdicts.add_metric([door, verdict], board.total((door, verdict)))
-        unscored.add_metric([door], board.total((door, "unscored")))
-        counts = accumulate(board.total((door, bound)) for bound in BUCKETS)
+            verdicts.add_metric([door, verdict], counters.total((door, verdict)))
+        unscored.add_metric([door], counters.total((door, "unscored")))
+        counts = accumulate(counters.total((door, bound)) for bound in BUCKETS)
         buckets = list(zip(map(floatToGoString, BUCKETS), counts, strict=True))
-        latency.add_metric([door], buckets, board.total((door, "seconds")))
+        latency.add_metric([door], buckets, counters.total((door, "seconds")))
     yield from (verdicts, unscored, latency)

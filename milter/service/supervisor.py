@@ -18,14 +18,14 @@ from pathlib import Path
 from typing import NoReturn
 
 from classifier.errors import HamwiseError, SettingsError
-from classifier.lessons.private import make_folder
+from classifier.private import make_folder
 from classifier.text import printable
-from milter.screening import Screener
-from milter.service import keeper, libc, logs, models, notices, worker
-from milter.service.board import KEEPER, Board, Row
+from milter.filtering.screening import Screener
+from milter.service import keeper, libc, logs, model_copies, notices, worker
 from milter.service.child import STOP_SIGNALS, Shared
+from milter.service.counters import KEEPER, Counters, Row
 from milter.service.listeners import describe, listening
-from milter.service.presence import Presence, announce
+from milter.service.running import Daemon, announce
 from milter.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -56,15 +56,16 @@ def serve(load_settings: Callable[[], Settings]) -> int:
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     with listening(settings) as listeners:
         if not listeners.keys() - {"metrics"} and not settings.maildir:
-            raise SettingsError("nothing to serve; set smtp, lmtp, milter, spamd or maildir")
-        stamp = models.stamp(settings)
+            raise SettingsError("nothing to serve", "set smtp, lmtp, milter, spamd or maildir")
+        stamp = model_copies.stamp(settings)
         _check_state(settings.state)
-        with models.copied(settings) as copied:
-            screener = Screener(copied)
-        worker.openers(listeners)
-        board = Board(settings.workers if listeners else 0)
+        with model_copies.loader(settings) as load:
+            screener = Screener(settings, load)
+        for door in listeners:
+            worker.opener(door)
+        counters = Counters(settings.workers if listeners else 0)
         lifeline, held_end = os.pipe()
-        shared = Shared(load_settings, screener, listeners, board, lifeline, settings, stamp)
+        shared = Shared(load_settings, screener, listeners, counters, lifeline, stamp)
         return _Supervisor(shared, held_end).run()
 
 
@@ -73,17 +74,17 @@ def _check_state(state: str) -> None:
     try:
         make_folder(Path(state))
     except OSError as error:
-        raise SettingsError(f"state: cannot make {state}: {error.strerror}; {remedy}") from error
+        raise SettingsError(f"state: cannot make {state}: {error.strerror}", remedy) from error
     if not (Path(state).is_dir() and os.access(state, os.R_OK | os.W_OK | os.X_OK)):
-        raise SettingsError(f"state: cannot write in {state}; {remedy}")
+        raise SettingsError(f"state: cannot write in {state}", remedy)
 
 
 class _Supervisor:
     def __init__(self, shared: Shared, held_end: int) -> None:
         self._shared = shared
         self._held_end = held_end
-        self._keeper = _Child("keeper", keeper.run, shared.board.rows[KEEPER])
-        self._workers = [_Child("worker", worker.run, row) for row in shared.board.rows[1:]]
+        self._keeper = _Child("keeper", keeper.run, shared.counters.rows[KEEPER])
+        self._workers = [_Child("worker", worker.run, row) for row in shared.counters.rows[1:]]
         self._children = [self._keeper, *self._workers]
         self._lock: int | None = None
         self._tick = min(notices.watchdog_interval() or 1.0, 0.5)
@@ -107,7 +108,7 @@ class _Supervisor:
     def _announce(self) -> str:
         settings = self._shared.settings
         doors = {door: list(map(describe, each)) for door, each in self._shared.listeners.items()}
-        note = Presence(os.getpid(), doors, settings.relay, list(settings.maildir), settings.model)
+        note = Daemon(os.getpid(), doors, settings.relay, list(settings.maildir), settings.model)
         earlier, self._lock = self._lock, announce(settings.state, note)
         if earlier is not None:
             os.close(earlier)

@@ -3,31 +3,41 @@
 import asyncio
 import logging
 import signal
-from collections.abc import Awaitable, Callable, Iterable
-from contextlib import ExitStack, closing, suppress
-from importlib import import_module
+import socket
+from collections.abc import Awaitable, Callable
+from contextlib import closing, suppress
 
 import uvloop
 
-from milter.door import Door
+from milter.servers.door import Door
 from milter.service import libc
-from milter.service.board import Row
 from milter.service.child import BEAT_SECONDS, STOP_SIGNALS, Shared
+from milter.service.counters import Row
+from milter.teaching.teacher import Teacher
 
 log = logging.getLogger(__name__)
 
-_MODULES = {
-    "smtp": "milter.proxy.server",
-    "lmtp": "milter.proxy.server",
-    "milter": "milter.milter_door.server",
-    "spamd": "milter.spamd.server",
-    "metrics": "milter.service.monitoring",
-}
+Opener = Callable[[socket.socket, Shared, Teacher], Awaitable[Door]]
 
 
-def openers(doors: Iterable[str]) -> dict[str, Callable[..., Awaitable[Door]]]:
-    """Imports the code of these doors alone. Called before the fork, workers share its memory."""
-    return {door: getattr(import_module(_MODULES[door]), f"open_{door}") for door in doors}
+def opener(door: str) -> Opener:
+    """Imports the code of this door alone. Called before the fork, workers share its memory."""
+    if door == "milter":
+        from milter.servers.milter.server import open_milter
+
+        return lambda listener, shared, _: open_milter(listener, shared.screener)
+    if door == "spamd":
+        from milter.servers.spamd.server import open_spamd
+
+        return lambda listener, shared, teacher: open_spamd(listener, shared.screener, teacher)
+    if door == "metrics":
+        from milter.service.monitoring import open_metrics
+
+        return lambda listener, shared, _: open_metrics(listener, shared.screener, shared.counters)
+    from milter.servers.proxy.server import open_lmtp, open_smtp
+
+    open_proxy = open_lmtp if door == "lmtp" else open_smtp
+    return lambda listener, shared, _: open_proxy(listener, shared.screener)
 
 
 def run(shared: Shared, row: Row) -> None:
@@ -40,27 +50,17 @@ def run(shared: Shared, row: Row) -> None:
 
 async def _serve(shared: Shared, row: Row) -> None:
     screener, loop, stop = shared.screener, asyncio.get_running_loop(), asyncio.Event()
-    with ExitStack() as stack:
-        teacher = None
-        if "spamd" in shared.listeners:
-            from milter.teaching import Teacher
-
-            # Made here, after the fork: a store's handles belong to one process.
-            teacher = stack.enter_context(closing(Teacher(screener.settings, screener.scorer)))
-        extras = {"spamd": (teacher,), "metrics": (shared.board,)}
+    # Made here, after the fork: a store's handles belong to one process.
+    with closing(Teacher(screener.settings, screener.scorer)) as teacher:
         doors = [
-            await open_door(listener, screener, *extras.get(door, ()))
-            for door, open_door in openers(shared.listeners).items()
-            for listener in shared.listeners[door]
+            await opener(door)(listener, shared, teacher)
+            for door, listeners in shared.listeners.items()
+            for listener in listeners
         ]
-
-        def update_teacher() -> None:
-            if teacher:
-                teacher.reload(screener.settings, screener.scorer)
 
         def reload() -> None:
             if shared.follow_reload():
-                update_teacher()
+                teacher.reload(screener.settings, screener.scorer)
                 log.info("worker reloaded")
 
         loop.add_signal_handler(signal.SIGHUP, reload)
@@ -71,7 +71,7 @@ async def _serve(shared: Shared, row: Row) -> None:
 
         while not stop.is_set():
             if shared.follow_model():
-                update_teacher()
+                teacher.reload(screener.settings, screener.scorer)
             row["model_unreadable"] = bool(shared.model_fault)
             libc.release_freed_memory()
             row.beat()

@@ -49,7 +49,7 @@ def capped():
 
 
 @pytest.mark.parametrize("name", HOSTILE)
-def test_p18_it_gets_a_verdict(name):
+def test_it_gets_a_verdict(name):
     command = [sys.executable, ROOT / "filter.py", "/dev/stdin"]
     done = subprocess.run(command, input=HOSTILE[name](), capture_output=True, preexec_fn=capped)
     assert (done.returncode, done.stderr) == (0, b"")

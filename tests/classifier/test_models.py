@@ -7,12 +7,13 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.svm import LinearSVC
 
-from classifier import mail_training, model, model_file
+from classifier import loading
 from classifier.errors import DataError, MissingInputError
 from classifier.features.extract import extract
 from classifier.features.groups import ALL
-from classifier.learners import calibration, weighted
 from classifier.mail.message import read
+from classifier.models import model_file
+from classifier.training import calibration, mail_training, weighted
 from tests.support.mail import message
 
 
@@ -60,12 +61,12 @@ def test_calibration_recovers_a_known_sigmoid():
     scores = rng.normal(size=20_000)
     positive = rng.random(20_000) < 1 / (1 + np.exp(1 - 2 * scores))
     assert calibration.near(4, scores, positive) == pytest.approx((2, -1), abs=0.1)
-    assert calibration.platt(1000 * scores, positive) == pytest.approx((0.002, -1), rel=0.1)
+    assert calibration.sigmoid(1000 * scores, positive) == pytest.approx((0.002, -1), rel=0.1)
 
 
 def test_a_saved_model_scores_the_same_and_explains_exactly(saved):
     raw = message("spam", 50)
-    loaded = model.load(saved)
+    loaded = loading.load(saved)
     assert loaded.log_odds([raw]) == train(30, jobs=2).log_odds([raw])
     assert sum(term.weight for term in loaded.explain(raw)) == pytest.approx(
         loaded.log_odds([raw])[0]
@@ -80,14 +81,14 @@ def test_any_damage_is_refused(saved, position, cut):
     damaged = saved.with_name("damaged")
     damaged.write_bytes(data[:position] if cut else data)
     with pytest.raises(DataError):
-        model.load(damaged)
+        loading.load(damaged)
 
 
 def test_a_later_format_asks_for_an_upgrade(saved, tmp_path):
     data = saved.read_bytes()
     (tmp_path / "m").write_bytes(data[:8] + struct.pack("<I", 2) + data[12:])
     with pytest.raises(DataError, match="later release"):
-        model.load(tmp_path / "m")
+        loading.load(tmp_path / "m")
 
 
 @pytest.mark.parametrize("change", [{"groups": ["new"]}, {"kind": "new"}, {"bias": float("nan")}])
@@ -95,16 +96,16 @@ def test_contents_that_make_no_sense_are_refused(saved, tmp_path, change):
     description, arrays = model_file.read(saved)
     model_file.write(tmp_path / "m", description | change, arrays)
     with pytest.raises(DataError):
-        model.load(tmp_path / "m")
+        loading.load(tmp_path / "m")
 
 
 def test_saving_keeps_a_link_and_does_not_disturb_a_loaded_model(saved, tmp_path):
     target, link, raws = tmp_path / "target", tmp_path / "link", [message("spam")]
     target.write_bytes(saved.read_bytes())
     link.symlink_to(target)
-    loaded = model.load(link)
-    model.load("none").save(link)
+    loaded = loading.load(link)
+    loading.load("none").save(link)
     assert link.is_symlink()
-    assert model.load(target).log_odds(raws) < 0 < loaded.log_odds(raws)
+    assert loading.load(target).log_odds(raws) < 0 < loaded.log_odds(raws)
     with pytest.raises(MissingInputError, match="folder that exists"):
         loaded.save(tmp_path / "missing" / "m")

@@ -83,7 +83,7 @@ def test_line_ends_do_not_move_the_cut_in_long_text():
     assert slots(raw) == slots(raw.replace(b"\n", b"\r\n"))
 
 
-def test_p15_what_filters_and_mail_stores_add_is_no_feature():
+def test_what_filters_and_mail_stores_add_is_no_feature():
     raw = b"Subject: Offer\nFrom: a@example.org\n\ntext\n"
     added = (
         b"From a@example.org Sat Jan  2 10:00:00 2027\nReturn-Path: <a@example.org>\n"
@@ -131,7 +131,7 @@ def test_invented_charsets_leave_nothing_behind():
     assert not any("invented" in name for name in encodings._cache)
 
 
-def test_p11_a_header_of_any_bytes_is_read():
+def test_a_header_of_any_bytes_is_read():
     assert read(b"Subject: \xff\x01ok\n\n").subject == "\ufffd\x01ok"
 
 
@@ -198,7 +198,7 @@ def test_a_mailing_list_is_unwrapped():
     assert (message.subject, message.text) == ("Re: build", "It works.\n")
 
 
-def test_p17_text_after_a_25_mb_attachment_is_found():
+def test_text_after_a_25_mb_attachment_is_found():
     attachment = b"Content-Type: image/png\nContent-Transfer-Encoding: base64\n\n"
     attachment += base64.encodebytes(bytes(19_000_000))
     assert words(multipart(b"mixed", attachment, b"\nthe note")) == ["the", "note"]

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from classifier import model
+from classifier import loading
 from classifier.features.groups import PORTABLE
 from classifier.mail.message import read
 from classifier.recipe import cleaning, examples, recipe
@@ -27,7 +27,7 @@ def test_rebuilding_gives_the_same_bytes_and_a_model_that_works(small):
         command = [sys.executable, "-m", "classifier.recipe", small, "--output", small / name]
         subprocess.run([*command, "--recipe", small / "recipe.toml"], check=True)
     assert (small / "a").read_bytes() == (small / "b").read_bytes()
-    ham, spam = model.load(small / "a").log_odds([message("ham", 99), message("spam", 99)])
+    ham, spam = loading.load(small / "a").log_odds([message("ham", 99), message("spam", 99)])
     assert ham < 0 < spam
 
 
@@ -44,7 +44,7 @@ def test_what_marks_a_corpus_is_blanked():
 
 
 def test_the_shipped_model_is_small_and_holds_no_text():
-    data = model.SHIPPED.read_bytes()
+    data = loading.SHIPPED.read_bytes()
     assert len(data) <= 8_000_000
     assert not re.search(rb"(?:[a-z]{2,} ){3}", data[1000:])
-    assert model.load().groups == PORTABLE
+    assert loading.load().groups == PORTABLE

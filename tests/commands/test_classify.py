@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 import hamwise as api
-from classifier.verdict import judge
+from classifier.scoring.verdict import judge
 from hamwise.cli import COMMANDS, main
 from tests.support.mail import message, write_corpus
 from tests.support.programs import HAMWISE, hamwise
@@ -36,7 +36,7 @@ def test_classify_keeps_the_order_and_scores_on_any_number_of_cores(index, train
     assert rows[0]["probability"] == pytest.approx(1 / (1 + math.exp(-rows[0]["log_odds"])))
 
 
-def test_p29_explain_adds_up_to_the_score_that_the_api_gives(trained):
+def test_explain_adds_up_to_the_score_that_the_api_gives(trained):
     raw = message("spam", 999)
     result = json.loads(hamwise("explain", "-", "--model", trained, "--json", stdin=raw).stdout)
     loaded = api.load(trained)

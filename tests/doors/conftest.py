@@ -1,6 +1,6 @@
 import pytest
 
-from milter.screening import Screener
+from milter.filtering.screening import Screener
 from milter.settings import Settings
 
 

@@ -12,7 +12,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from milter.milter_door.server import open_milter
+from milter.servers.milter.server import open_milter
 from tests.support.clients import Milter, connect, crlf, frame, milter_events
 from tests.support.doors import HAM, SPAM, failing, forged, open_door
 from tests.support.postfix import postfix
@@ -42,7 +42,7 @@ def change(mta, screener_with, **settings):
     mta.screener.reload(screener_with(**settings).settings)
 
 
-def test_p5_p7_p10_p11_p15_p17_postfix_delivers_the_message_with_our_headers(site):
+def test_postfix_delivers_the_message_with_our_headers(site):
     odd = SPAM.replace(b"Minutes", b"\xe9t\xe9 \xff\n\tfolded") + b".\n..\n.x\n"
     for raw, sender in (HAM, "a@example.net"), (odd, ""), (SPAM + b"padding\n" * 700_000, ""):
         copy = delivered(site, forged(raw), sender=sender)
@@ -54,7 +54,7 @@ def test_p5_p7_p10_p11_p15_p17_postfix_delivers_the_message_with_our_headers(sit
     assert "warning" not in site.log()
 
 
-def test_p9_a_simple_dkim_signature_survives(site):
+def test_a_simple_dkim_signature_survives(site):
     key = rsa.generate_private_key(65537, 1024)
     pem, der = serialization.Encoding.PEM, serialization.Encoding.DER
     plain = serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
@@ -96,7 +96,7 @@ def test_reject_quarantine_and_subject_tag(site, screener_with):
     assert b"X-Spam-Flag: YES" in held.read_bytes()
 
 
-def test_p12_a_fault_passes_or_defers(site, screener_with):
+def test_a_fault_passes_or_defers(site, screener_with):
     site.screener.scorer.verdicts = failing
     copy = delivered(site, forged(HAM))
     assert b"X-Hamwise: unscored\n" in copy and b"forged" not in copy
@@ -106,7 +106,7 @@ def test_p12_a_fault_passes_or_defers(site, screener_with):
         site.send(crlf(HAM))
 
 
-def test_p12_while_the_daemon_is_away_postfix_defers():
+def test_while_the_daemon_is_away_postfix_defers():
     with (
         postfix("milter", ports={10027: free_port()}) as mta,
         pytest.raises(smtplib.SMTPSenderRefused, match="451"),
@@ -142,7 +142,7 @@ def test_miltertest(screener_with, tmp_path):
         assert subprocess.check_output(command) == b"flag: YES\n"
 
 
-def test_p17_a_message_past_the_limit_is_scored_on_its_start(screener_with):
+def test_a_message_past_the_limit_is_scored_on_its_start(screener_with):
     screener = screener_with(max_message_bytes=1_000_000)
     with open_door(open_milter, screener) as door, Milter(door.address) as client:
         client.write(milter_events(SPAM + b"x" * 25_000_000) + milter_events(HAM))
@@ -151,7 +151,7 @@ def test_p17_a_message_past_the_limit_is_scored_on_its_start(screener_with):
     assert screener.seen[0].size == 1_000_000
 
 
-def test_p32_dropped_connections_leave_nothing_behind(screener_with):
+def test_dropped_connections_leave_nothing_behind(screener_with):
     stream = [Milter.OFFER] + [frame(*event) for event in milter_events(b"A: b\n\nc")]
     stages = [b"".join(stream[:count]) for count in range(len(stream) + 1)] + [Milter.OFFER[:7]]
     with open_door(open_milter, screener_with(max_connections=10_000), unix=True) as door:

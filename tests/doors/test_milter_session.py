@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from milter.milter_door.session import Mail, Session
-from milter.milter_door.wire import ProtocolError
-from milter.tagging import Outcome
+from milter.filtering.tagging import Outcome
+from milter.servers.milter.session import Mail, Session
+from milter.servers.milter.wire import ProtocolError
 from tests.fuzz.invariants import check_milter, facts
 from tests.support.clients import Milter, crlf, frame, milter_events
 from tests.support.doors import HAM, forged
@@ -58,7 +58,7 @@ def test_an_old_mta_gets_every_reply_and_supplies_the_space():
     assert session.conclude(mail, OURS) == edits + CONTINUE
 
 
-def test_p15_forgeries_are_deleted_last_first_even_past_the_size_limit():
+def test_forgeries_are_deleted_last_first_even_past_the_size_limit():
     session = started(max_bytes=10)
     [mail] = play(session, milter_events(forged(HAM)))
     assert len(mail.content.getvalue()) < 100
@@ -89,7 +89,7 @@ def test_authenticated_mail_is_left_alone_unless_asked_for():
     assert isinstance(play(started(scan_authenticated=True), events)[0], Mail)
 
 
-def test_p11_eight_bit_bytes_anywhere():
+def test_eight_bit_bytes_anywhere():
     odd = bytes(range(1, 256))
     events = [(b"D", b"Ci\0" + odd), (b"C", odd), (b"H", odd), (b"M", odd), (b"R", odd)]
     [mail] = play(started(), [*events, (b"L", b"Subject\0" + odd + b"\0"), (b"E", b"")])

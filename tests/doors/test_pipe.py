@@ -5,14 +5,14 @@ from pathlib import Path
 
 import pytest
 
-from milter import activity
+from milter.filtering import activity
 from tests.support.doors import HAM, SPAM, forged, untagged
 from tests.support.programs import HAMWISE, hamwise
 
 UNSCORED = b"X-Hamwise: unscored\n"
 
 
-def test_p9_p10_p15_the_output_is_the_input_plus_our_headers():
+def test_the_output_is_the_input_plus_our_headers():
     envelope = b"From office@example.net Mon Jan  4 09:00:00 2027\n"
     raw = SPAM + b".\n..\nFrom here\n\xff\0\rno end"
     done = hamwise("filter", stdin=envelope + forged(raw).replace(b"\n", b"\r\n"))
@@ -21,7 +21,7 @@ def test_p9_p10_p15_the_output_is_the_input_plus_our_headers():
     assert not done.stderr
 
 
-def test_p17_a_large_message_passes_whole():
+def test_a_large_message_passes_whole():
     raw = SPAM + b"x" * 25_000_000
     tagged = hamwise("filter", stdin=raw).stdout
     assert tagged.startswith(b"X-Spam-Flag: YES\n") and tagged.endswith(raw)
@@ -47,19 +47,19 @@ def test_a_pipe_never_rejects():
     ("settings", "cause"),
     [('model = "/dev/null"', b"/dev/null"), ("treshold = 0.9", b"treshold"), ("[[[", b".toml")],
 )
-def test_p12_p15_a_bad_model_or_settings_file_passes_the_mail_on(settings, cause):
+def test_a_bad_model_or_settings_file_passes_the_mail_on(settings, cause):
     Path(os.environ["HAMWISE_CONFIG"]).write_text(settings)
     done = hamwise("filter", stdin=forged(HAM))
     assert done.stdout == UNSCORED + HAM
     assert cause in done.stderr and done.stderr.count(b"\n") == 1
 
 
-def test_p12_defer_exits_75_with_no_output():
+def test_defer_exits_75_with_no_output():
     Path(os.environ["HAMWISE_CONFIG"]).write_text('on_error = "defer"\n')
     assert hamwise("filter", "--model", "/dev/null", stdin=HAM, code=75).stdout == b""
 
 
-def test_p12_unscored_mail_is_counted(tmp_path):
+def test_unscored_mail_is_counted(tmp_path):
     hamwise("filter", "--model", "/dev/null", "--state", tmp_path, stdin=HAM)
     assert activity.recent(tmp_path) == {"unscored": 1}
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from milter import maildir
-from milter.spamd.server import open_spamd
+from milter.mailboxes.maildir import writing
+from milter.servers.spamd.server import open_spamd
 from tests.support.doors import GTUBE, HAM, SPAM, forged, open_door, untagged
 from tests.support.dovecot import dovecot
 from tests.support.programs import HAMWISE, ROOT, need
@@ -18,8 +18,8 @@ USER = "user@example.org"
 class Home:
     def __init__(self, folder):
         self.folder = folder
-        maildir.create(folder / "Maildir")
-        maildir.create(folder / "Maildir/.Junk")
+        writing.create(folder / "Maildir")
+        writing.create(folder / "Maildir/.Junk")
         self.program = folder / ".local/bin/hamwise"
         self.program.parent.mkdir(parents=True)
         # maildrop and procmail drop the environment, which holds the test's settings and state.
@@ -74,8 +74,8 @@ def maildrop(home, raw):
 def fetched(raw, fetch):
     """As a mail server would see it: 75 if `fetch(port)` left the message on the server."""
     with dovecot() as server:
-        maildir.create(inbox := server.maildir(USER))
-        maildir.deliver(inbox, raw)
+        writing.create(inbox := server.maildir(USER))
+        writing.deliver(inbox, raw)
         subprocess.run(["chown", "-R", "nobody", server.mail], check=True)
         fetch(server.imap_port)
         return 75 if server.messages(USER) else 0
@@ -113,7 +113,7 @@ FILERS = [procmail, procmail_spamc, maildrop, fdm]
 
 
 @pytest.mark.parametrize("deliver", FILERS)
-def test_p15_p16_spam_is_filed_by_our_flag_alone(home, deliver):
+def test_spam_is_filed_by_our_flag_alone(home, deliver):
     assert (deliver(home, forged(HAM)), deliver(home, forged(SPAM))) == (0, 0)
     [ham], [spam] = home.mail(), home.mail("Maildir/.Junk")
     assert (untagged(ham), untagged(spam)) == (HAM, SPAM)
@@ -122,20 +122,20 @@ def test_p15_p16_spam_is_filed_by_our_flag_alone(home, deliver):
 
 @pytest.mark.parametrize("deliver", [*FILERS, getmail])
 @pytest.mark.parametrize("script", ["cat >/dev/null; exit 75", "head -c 20; kill -9 $$"])
-def test_p12_when_the_filter_fails_the_mail_waits(home, deliver, script):
+def test_when_the_filter_fails_the_mail_waits(home, deliver, script):
     home.install(script)
     assert deliver(home, HAM) == 75
     assert home.mail() == home.mail("Maildir/.Junk") == []
 
 
 @pytest.mark.parametrize("deliver", FILERS)
-def test_p12_unscored_mail_is_delivered(home, deliver):
+def test_unscored_mail_is_delivered(home, deliver):
     Path(os.environ["HAMWISE_CONFIG"]).write_text("no settings")
     assert deliver(home, forged(HAM)) == 0
     assert home.mail() == [b"X-Hamwise: unscored\n" + HAM]
 
 
-def test_p17_procmail_sends_large_mail_to_the_daemon(home, screener_with):
+def test_procmail_sends_large_mail_to_the_daemon(home, screener_with):
     home.install("exit 1")
     raw = SPAM + b"padding\n" * 200_000
     with open_door(open_spamd, screener_with(), None, unix=True) as door:
@@ -146,7 +146,7 @@ def test_p17_procmail_sends_large_mail_to_the_daemon(home, screener_with):
 @pytest.mark.parametrize(
     ("settings", "mark"), [("", b"X-Spam-Flag: YES"), ("no settings", b"X-Hamwise: unscored")]
 )
-def test_p12_p15_getmail_tags(home, settings, mark):
+def test_getmail_tags(home, settings, mark):
     Path(os.environ["HAMWISE_CONFIG"]).write_text(settings)
     assert getmail(home, b"X-Spam-Flag: forged\n" * 5 + SPAM) == 0
     [copy] = home.mail()

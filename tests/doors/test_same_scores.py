@@ -28,7 +28,7 @@ def write(folder, raws):
     return paths
 
 
-def test_p7_every_door_gives_the_same_scores(tmp_path):
+def test_every_door_gives_the_same_scores(tmp_path):
     paths = write(tmp_path, MESSAGES)
     found = every_door.probabilities(paths, tmp_path)
     expected = found["classify"]
@@ -37,7 +37,7 @@ def test_p7_every_door_gives_the_same_scores(tmp_path):
     assert every_door.labels(paths) == ["spam" if p >= 0.5 else "ham" for p in expected]
 
 
-def test_p25_every_door_uses_the_users_lessons(tmp_path):
+def test_every_door_uses_the_users_lessons(tmp_path):
     hamwise("learn", "--spam", "--user", every_door.USER, "-", stdin=HAM)
     found = every_door.probabilities(write(tmp_path, [HAM]), tmp_path)
     assert found["classify"][0] > 0.5

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from classifier.errors import HamwiseError
-from classifier.verdict import judge
-from milter.screening import REQUIRED, points
-from milter.tagging import tag
+from classifier.scoring.verdict import judge
+from milter.filtering.screening import REQUIRED, points
+from milter.filtering.tagging import tag
 from tests.support.doors import HAM, SPAM, failing, forged
 from tests.support.programs import hamwise, need_root
 
@@ -43,13 +43,13 @@ def test_the_score_reaches_five_exactly_for_spam(log_odds, threshold):
     assert (points(verdict, threshold) >= REQUIRED) == (verdict.verdict == "spam")
 
 
-def test_p9_by_default_the_worst_spam_is_only_tagged(screener_with):
+def test_by_default_the_worst_spam_is_only_tagged(screener_with):
     outcome = screener_with().screen(SPAM, door="test")
     assert (outcome.verdict.verdict, outcome.action, outcome.subject_tag) == ("spam", "deliver", "")
 
 
 @pytest.mark.parametrize(("log_odds", "action"), [(3, "deliver"), (6, "quarantine"), (9, "reject")])
-def test_p16_every_action_keeps_the_flag(screener_with, log_odds, action):
+def test_every_action_keeps_the_flag(screener_with, log_odds, action):
     screener = screener_with(
         threshold=0.9, quarantine_above=0.99, reject_above=0.999, subject_tag="[SPAM]"
     )
@@ -59,7 +59,7 @@ def test_p16_every_action_keeps_the_flag(screener_with, log_odds, action):
 
 
 @pytest.mark.parametrize(("on_error", "action"), [("pass", "deliver"), ("defer", "defer")])
-def test_p12_unscored_mail_follows_the_setting_and_is_reported(screener_with, on_error, action):
+def test_unscored_mail_follows_the_setting_and_is_reported(screener_with, on_error, action):
     screener = screener_with(on_error=on_error)
     screener.scorer.verdicts = failing
     outcome = screener.screen(HAM, door="test", id="A1")
@@ -79,13 +79,13 @@ def test_a_failing_observer_stops_nothing(screener_with):
     assert len(screener.seen) == 1
 
 
-def test_p11_eight_bit_headers_and_recipients_get_a_verdict(screener_with):
+def test_eight_bit_headers_and_recipients_get_a_verdict(screener_with):
     raw = b"Subject: " + bytes(range(14, 256)) + b"\n" + SPAM
     outcome = screener_with().screen(raw, ["\udcff\ufffd@\n"], door="test")
     assert outcome.verdict.verdict == "spam"
 
 
-def test_p15_forgeries_do_not_move_the_score(screener_with):
+def test_forgeries_do_not_move_the_score(screener_with):
     screener = screener_with(model="")
     assert screener.screen(forged(HAM), door="test") == screener.screen(HAM, door="test")
 
@@ -116,7 +116,7 @@ def test_the_seal_cannot_be_forged(screener_with, tmp_path):
     assert (tmp_path / "seal.key").stat().st_mode & 0o777 == 0o600
 
 
-def test_p20_a_key_made_by_root_belongs_to_the_state_folders_owner(screener_with, tmp_path):
+def test_a_key_made_by_root_belongs_to_the_state_folders_owner(screener_with, tmp_path):
     need_root()
     nobody = pwd.getpwnam("nobody").pw_uid
     os.chown(tmp_path, nobody, -1)
@@ -149,7 +149,7 @@ def test_a_topic_model_adds_its_header(screener_with, tmp_path):
         assert screener.screen(raw, door="test").headers[-1] == ("X-Hamwise-Topic", topic)
 
 
-async def test_p17_a_large_message_is_scored_off_the_event_loop(screener_with):
+async def test_a_large_message_is_scored_off_the_event_loop(screener_with):
     screener = screener_with()
     verdicts, threads = screener.scorer.verdicts, []
 

@@ -14,10 +14,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from classifier.lessons.identity import identity
-from milter.spamd.server import open_spamd
-from milter.tagging import tag
-from milter.teaching import Teacher
+from classifier.mail.identity import identity
+from milter.filtering.tagging import tag
+from milter.servers.spamd.server import open_spamd
+from milter.teaching.teacher import Teacher
 from tests.fuzz.invariants import check_spamd
 from tests.support.clients import connect, crlf, exchange, spamd, spamd_request
 from tests.support.doors import HAM, SPAM, failing, forged, open_door, untagged
@@ -63,7 +63,7 @@ def test_spamc_in_every_mode(door_with, unix):
 
 
 @pytest.mark.parametrize("options", [[], ["--headers"]])
-def test_p9_p11_p15_p17_spamc_gives_what_the_pipe_gives(door_with, options):
+def test_spamc_gives_what_the_pipe_gives(door_with, options):
     odd = [b"From a@b Mon\n" + crlf(HAM), b"no headers\n\nhere\n", b"A: \xff\n\r\nmixed\n\nends"]
     with door_with() as door:
         for raw in forged(HAM), SPAM + b"x" * 5_000_000, *odd:
@@ -77,14 +77,14 @@ def test_a_compressed_message(door_with):
     assert reply.headers["Spam"].startswith("True") and untagged(reply.body) == SPAM
 
 
-def test_p10_the_report_is_short_plain_ascii(door_with):
+def test_the_report_is_short_plain_ascii(door_with):
     raw = "Subject: \x1b[2J déjà 無料\n\n".encode() + "ж".encode() * 5000 + b" a\0b\rc"
     with door_with(model="") as door:
         report = spamd(door.address, "REPORT", raw).body
     assert re.fullmatch(rb"(?:[ -~]{1,78}\n){3,11}", report)
 
 
-def test_p12_a_fault_passes_or_defers(door_with):
+def test_a_fault_passes_or_defers(door_with):
     with door_with() as door:
         door.screener.scorer.explain = failing
         assert b"hamwise: spam" in spamc(door, "-R", stdin=SPAM)
@@ -227,7 +227,7 @@ def through_exim(port, raw):
         return reply, queued and subprocess.check_output([*exim, "-Mvc", queued])
 
 
-def test_p5_p15_exims_spam_condition(door_with):
+def test_exims_spam_condition(door_with):
     with door_with(model="", threshold=0.9999) as door:
         for raw, flag in (HAM, "NO"), (SPAM, "YES"):
             _, copy = through_exim(door.address[1], forged(raw))
@@ -236,5 +236,5 @@ def test_p5_p15_exims_spam_condition(door_with):
             assert b"forged" not in copy and untagged(copy).endswith(raw)
 
 
-def test_p12_while_the_daemon_is_away_exim_defers():
+def test_while_the_daemon_is_away_exim_defers():
     assert through_exim(free_port(), HAM)[0].startswith("451")

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from milter.tagging import Outcome, header_safe, tag
+from classifier.mail.verdicts import header_safe
+from milter.filtering.tagging import Outcome, tag
 from tests.fuzz.invariants import check_tagging
 from tests.support.doors import FORGERIES, HAM, forged
 
@@ -20,7 +21,7 @@ PIECES += [b"A: b", b"Subject:", b"text", b"Date:", b"X-Spam-Flag", b"x-hamwise 
 
 @settings(max_examples=1000)
 @given(st.lists(st.sampled_from(PIECES) | st.binary(max_size=3), max_size=14).map(b"".join))
-def test_p9_any_bytes_gain_our_headers_and_lose_only_verdicts(raw):
+def test_any_bytes_gain_our_headers_and_lose_only_verdicts(raw):
     check_tagging(raw)
 
 
@@ -47,23 +48,23 @@ def test_odd_messages(raw, expected):
     assert tag(raw, OURS) == expected
 
 
-def test_p10_our_headers_end_as_the_messages_lines_do():
+def test_our_headers_end_as_the_messages_lines_do():
     raw = HAM.replace(b"\n", b"\r\n")
     assert tag(raw, OURS) == b"X-Spam-Flag: NO\r\n" + raw
     assert tag(b"From a@b Mon\n" + raw, OURS) == b"From a@b Mon\nX-Spam-Flag: NO\r\n" + raw
 
 
 @given(st.text())
-def test_p10_any_text_makes_one_short_ascii_line(text):
+def test_any_text_makes_one_short_ascii_line(text):
     assert re.fullmatch(r"[ -~]{0,900}", header_safe(text))
 
 
 @pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
-def test_p15_forged_verdicts_are_removed(newline):
+def test_forged_verdicts_are_removed(newline):
     assert tag(forged(HAM).replace(b"\n", newline), OURS) == (FLAG + HAM).replace(b"\n", newline)
 
 
-def test_p15_padding_hides_no_forgery():
+def test_padding_hides_no_forgery():
     padding = b"X-Padding: %b\n" % (b"x" * 70) * 100_000
     assert tag(padding + FORGERIES * 20_000 + HAM, OURS) == FLAG + padding + HAM
 

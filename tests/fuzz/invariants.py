@@ -2,10 +2,10 @@
 
 import re
 
-from milter.milter_door.session import Mail, Session
-from milter.milter_door.wire import ProtocolError
-from milter.spamd.request import MAX_HEAD, Reader, Refusal
-from milter.tagging import Outcome, tag
+from milter.filtering.tagging import Outcome, tag
+from milter.servers.milter.session import Mail, Session
+from milter.servers.milter.wire import ProtocolError
+from milter.servers.spamd.request import MAX_HEAD, Reader, Refusal
 
 BOM = b"\xef\xbb\xbf"
 OURS = Outcome(None, "deliver", [("X-Hamwise", "ours")], "")

@@ -15,16 +15,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from classifier import model, model_file
+from classifier import loading
+from classifier.corpus import names
 from classifier.errors import HamwiseError
 from classifier.features import tokens
 from classifier.features.extract import SLOTS, extract
 from classifier.features.groups import ALL
-from classifier.lessons.identity import identity
 from classifier.mail import markup, message
-from milter.proxy.data import DataReader, on_the_wire
-from milter.tagging import tag
-from milter.watcher import names
+from classifier.mail.identity import identity
+from classifier.models import model_file
+from milter.filtering.tagging import tag
+from milter.servers.proxy.data import DataReader, on_the_wire
 from tests.fuzz.invariants import BOM, OURS, check_milter, check_spamd, check_tagging, pieces
 from tests.support.clients import Milter, frame, milter_events, spamd_request
 from tests.support.doors import HAM, HEAD, forged
@@ -98,7 +99,7 @@ def check_model(data):
     with open(os.memfd_create("model"), "wb", buffering=0) as file:
         file.write(prefix + body)
         try:
-            loaded = model.load(f"/proc/self/fd/{file.fileno()}")
+            loaded = loading.load(f"/proc/self/fd/{file.fileno()}")
         except HamwiseError:
             return
     # A model that loads must work.
@@ -143,13 +144,13 @@ def _model_seeds():
 
 
 def _seed_models(folder):
-    yield model.load()
+    yield loading.load()
     table, path = folder / "topics.tsv", folder / "topics.model"
     rows = (f"red\tthe minutes {n}\nblue\tusual folder {n}\n" for n in "abcdefgh")
     table.write_text("label\ttext\n" + "".join(rows))
     for flags in ["--learner=multinomial"], ["--learner=tree"], ["--calibration=isotonic"]:
         hamwise("train", table, "--output", path, *flags)
-        yield model.load(path)
+        yield loading.load(path)
 
 
 def _is_linear(work, unit):

@@ -5,13 +5,15 @@ from functools import cache
 
 import numpy as np
 
-from classifier import mail_training, model
+from classifier import loading
 from classifier.features import groups
 from classifier.features.extract import extract
+from classifier.labels import HAM_SPAM
 from classifier.lessons.lesson import Lesson
-from classifier.lessons.store import open_store
+from classifier.lessons.opening import open_store
 from classifier.mail.message import read
-from classifier.scorer import Scorer
+from classifier.scoring.scorer import Scorer
+from classifier.training import mail_training
 
 
 @cache
@@ -62,7 +64,7 @@ class Site:
     def __init__(self, state, base=None, **options):
         self.state = state
         self.store = open_store(state)
-        self.scorer = Scorer(base or model.load("none"), str(state), **options)
+        self.scorer = Scorer(base or loading.load("none"), str(state), **options)
 
     def teach(self, label, raws, user=""):
         self.store.teach(Lesson.of(user, label, raw) for raw in raws)
@@ -73,7 +75,7 @@ class Site:
         self.store.teach(
             Lesson.of(user, label, raw)
             for pair in zip(ham, spam, strict=True)
-            for label, raw in zip(model.HAM_SPAM, pair, strict=True)
+            for label, raw in zip(HAM_SPAM, pair, strict=True)
         )
         self.scorer.refresh()
 

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from classifier import model
-from classifier.scorer import Scorer
+from classifier import loading
+from classifier.scoring.scorer import Scorer
 from tests.layers.mailbox import Site, mail, many
 
-BLANK = model.load("none")
+BLANK = loading.load("none")
 
 
 def with_results(*values, raw=b"Subject: invoice\n\nPlease pay.\n"):

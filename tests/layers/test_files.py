@@ -10,12 +10,13 @@ from contextlib import closing
 import psutil
 import pytest
 
-from classifier import model
+from classifier import loading
 from classifier.errors import StoreError
+from classifier.labels import HAM_SPAM
 from classifier.layers import deriving
 from classifier.layers.folder import file_name
 from classifier.lessons.lesson import Lesson
-from classifier.scorer import Scorer
+from classifier.scoring.scorer import Scorer
 from tests.layers.mailbox import Site, base_model, mail, many
 from tests.support.lessons import lesson
 
@@ -34,7 +35,7 @@ def test_with_no_lessons_nothing_is_written(site):
     assert not list(site.state.iterdir())
 
 
-def test_p20_a_running_scorer_sees_what_another_derived(site):
+def test_a_running_scorer_sees_what_another_derived(site):
     other = Site(site.state)
     for label in "spam", "ham", "spam":
         other.teach(label, [SPAM])
@@ -42,7 +43,7 @@ def test_p20_a_running_scorer_sees_what_another_derived(site):
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can write as another account")
-def test_p20_what_root_derives_belongs_to_the_state_folders_owner(site):
+def test_what_root_derives_belongs_to_the_state_folders_owner(site):
     os.chown(site.state, 12345, 12345)
     site.teach("spam", [SPAM], "../../office")
     for path in site.state / "layers", *(site.state / "layers").rglob("*"):
@@ -52,8 +53,8 @@ def test_p20_what_root_derives_belongs_to_the_state_folders_owner(site):
 def test_scoring_neither_opens_nor_waits_for_the_store(site):
     site.teach("spam", [SPAM])
     program = (
-        "import sys; from classifier import model, scorer;"
-        "ours = scorer.Scorer(model.load('none'), sys.argv[1]);"
+        "import sys; from classifier import loading; from classifier.scoring import scorer;"
+        "ours = scorer.Scorer(loading.load('none'), sys.argv[1]);"
         "print(ours.verdicts([sys.stdin.buffer.read()])[0].verdict, ours.is_behind(),"
         "*{'sqlite3', 'scipy'} & set(sys.modules))"
     )
@@ -76,7 +77,9 @@ def test_another_model_gets_layers_of_its_own(site):
 def test_the_layers_of_old_bases_go(site):
     site.teach("spam", [SPAM])
     for number in range(5):
-        Scorer(model.load("none"), str(site.state), authserv_id=f"mx{number}").refresh()
+        other = loading.load("none")
+        other.bias -= number
+        Scorer(other, str(site.state)).refresh()
     assert len(list((site.state / "layers").iterdir())) == 3
 
 
@@ -183,20 +186,19 @@ def test_a_long_log_holds_up_no_correction(site, monkeypatch, owner, earlier):
     assert seen[0][1] < 0 < 5 <= seen[1][1]
 
 
-def test_p28_words_that_never_repeat_stay_under_the_cap(site, monkeypatch):
+def test_words_that_never_repeat_stay_under_the_cap(site, monkeypatch):
     monkeypatch.setattr(deriving, "_QUICK", 300)
     sizes = []
     for start in 0, 500:
         site.store.teach(
-            lesson(number, model.HAM_SPAM[number % 2], words=400)
-            for number in range(start, start + 500)
+            lesson(number, HAM_SPAM[number % 2], words=400) for number in range(start, start + 500)
         )
         site.scorer.refresh()
         sizes.append(sum(path.stat().st_size for path in site.files()))
     assert sizes[1] < 1.05 * sizes[0] < 20 * 2**20
 
 
-def test_p28_scoring_for_many_users_keeps_few_files_open(site):
+def test_scoring_for_many_users_keeps_few_files_open(site):
     users = [f"user{number}" for number in range(100)]
     site.store.teach(Lesson.of(user, "spam", SPAM) for user in users)
     site.scorer.refresh()

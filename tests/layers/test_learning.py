@@ -4,12 +4,15 @@ import re
 
 import pytest
 
-from classifier import model
+from classifier import loading
 from classifier.corpus.document import Document
-from classifier.evaluation.replay import replay
+from classifier.labels import HAM_SPAM
 from classifier.layers import counts, deriving
-from classifier.mail_model import MailModel
-from classifier.scorer import GTUBE, Scorer
+from classifier.models.mail_model import MailModel
+from classifier.models.model import Model
+from classifier.scoring.replay import replay
+from classifier.scoring.scorer import Scorer
+from classifier.scoring.stages import GTUBE
 from tests.layers.mailbox import Site, base_model, mail, many, near_copy
 
 PROBES = many("work", 5, 700) + many("pills", 5, 700) + many("loans", 5, 700)
@@ -33,7 +36,7 @@ def test_one_correction_flips_its_near_copies_and_little_else(site, topic, label
 
 
 @pytest.mark.parametrize("raw", [b"", b"Subject: hi\n\n", b"\n" + b"x" * 40_000], ids=len)
-def test_p18_a_message_with_hardly_any_features_is_learned(site, raw):
+def test_a_message_with_hardly_any_features_is_learned(site, raw):
     for label in "spam", "ham":
         site.teach(label, [raw])
         assert site.verdicts([raw]) == {label}
@@ -58,7 +61,7 @@ def test_near_copies_keep_their_own_labels(site):
 
 @pytest.mark.parametrize("blank", [False, True])
 @pytest.mark.parametrize("rescued", [0, 2])
-def test_p19_500_spam_reports_leave_ordinary_mail_alone(tmp_path, blank, rescued):
+def test_500_spam_reports_leave_ordinary_mail_alone(tmp_path, blank, rescued):
     site = Site(tmp_path, None if blank else base_model())
     site.teach("ham", many("club", rescued))
     site.teach("spam", many("loans", 400) + many("pills", 100, words=5))
@@ -84,7 +87,7 @@ def test_a_few_mistakes_of_both_kinds_do_not_turn_the_base_upside_down(site):
 
 
 def test_many_reports_and_few_rescues_catch_what_the_base_suspects(tmp_path):
-    blank = model.load("none")
+    blank = loading.load("none")
     site = Site(tmp_path, MailModel(blank.groups, blank.codes, blank.levels, 1.5, blank.trained_on))
     site.teach("spam", many("loans", 150))
     assert site.verdicts(many("loans", 10, 500)) == {"unsure"}
@@ -106,7 +109,7 @@ def test_folders_taught_one_after_the_other_generalise(tmp_path, order):
     assert site.verdicts(many("loans", 30, 500)) == {"spam"}
 
 
-def test_p24_twice_equals_once_and_forgetting_restores_the_scores(site):
+def test_twice_equals_once_and_forgetting_restores_the_scores(site):
     untaught = site.scores(PROBES)
     ham, spam, extra = many("work", 20), many("loans", 20), many("pills", 2)
     site.teach_both(ham, spam)
@@ -121,7 +124,7 @@ def test_p24_twice_equals_once_and_forgetting_restores_the_scores(site):
     assert site.scores(PROBES) == untaught
 
 
-def test_p26_users_start_from_the_site_and_cannot_spoil_each_other(site):
+def test_users_start_from_the_site_and_cannot_spoil_each_other(site):
     site.teach_both(many("news", 40), many("loans", 40))
     issues = many("news", 10, 500)
     shared = site.scores(issues)
@@ -167,7 +170,7 @@ def test_replay_gives_the_scores_of_the_daemon(site):
         expected += site.scores([raw])
         site.teach(label, [raw])
     documents = [Document("-", label, raw) for label, raw in mailbox]
-    assert [log_odds for _, log_odds in replay(base_model(), documents)] == expected
+    assert [log_odds for _, log_odds in replay(Scorer(base_model()), documents)] == expected
 
 
 def test_a_message_scores_the_same_alone_and_in_a_batch(site):
@@ -190,15 +193,17 @@ def test_the_explanation_adds_up(site, user):
 
 def test_gtube_is_spam_whatever_was_taught(tmp_path):
     site, raw = Site(tmp_path), f"Subject: test\n\n{GTUBE}\n".encode()
-    assert Scorer(model.load("none")).verdicts([raw])[0].verdict == "spam"
+    assert Scorer(loading.load("none")).verdicts([raw])[0].verdict == "spam"
     site.teach("ham", [raw])
     assert site.verdicts([raw]) == {"spam"}
-    assert [term.weight for term in site.scorer.explain(raw)] == site.scores([raw])
+    assert [sum(term.weight for term in site.scorer.explain(raw))] == pytest.approx(
+        site.scores([raw])
+    )
 
 
 def test_lessons_correct_another_kind_of_model(tmp_path):
-    class Wrapped(model.Model):
-        kind, classes = "wrapped", model.HAM_SPAM
+    class Wrapped(Model):
+        kind, classes = "wrapped", HAM_SPAM
         scores, explain, contents = base_model().scores, base_model().explain, base_model().contents
         restore = None
 

@@ -7,12 +7,12 @@ import stat
 
 import pytest
 
-from classifier import model
-from classifier.lessons.store import open_store
-from classifier.scorer import Scorer
+from classifier import loading
+from classifier.lessons.opening import open_store
+from classifier.scoring.scorer import Scorer
 from hamwise.cli import main
-from milter import activity, tagging
-from milter.screening import Screener
+from milter.filtering import activity, tagging
+from milter.filtering.screening import Screener
 from milter.settings import Settings
 from tests.support.clients import probability, spamd
 from tests.support.daemon import daemon, toml
@@ -63,7 +63,7 @@ def saved(raw, name="message"):
 
 
 def verdict(state, raw, user=""):
-    return Scorer(model.load("none"), str(state)).verdicts([raw], user)[0]
+    return Scorer(loading.load("none"), str(state)).verdicts([raw], user)[0]
 
 
 def tagged(state, raw, **settings):
@@ -75,7 +75,7 @@ def labels(state, user=""):
     return {one.message().subject: one.label for one in open_store(state).lessons(user)}
 
 
-def test_p24_learn_again_correct_and_forget(learn, state):
+def test_learn_again_correct_and_forget(learn, state):
     before, file = verdict(state, mail(1)), saved(mail(1))
     assert learn("--spam", file) == {"spam": 1}
     as_spam = verdict(state, mail(1))
@@ -98,7 +98,7 @@ def test_our_subject_tag_is_neither_identity_nor_evidence(learn, state):
     assert learn("--forget", saved(mail(1) + GTUBE)) == {"forgotten": 1}
 
 
-def test_p19_one_command_learns_a_maildir(learn, run, state, tmp_path):
+def test_one_command_learns_a_maildir(learn, run, state, tmp_path):
     junk = [mail(2), mail(1), gzip.compress(mail(6))]
     root = maildir(tmp_path / "M", inbox=[mail(1)], Junk=junk, Trash=[mail(3)], Drafts=[mail(4)])
     maildir(root, Archive=[mail(5)])
@@ -116,7 +116,7 @@ def test_a_flag_does_not_overrule_the_folders_below_a_maildir(learn, state, tmp_
     assert learn("--forget", root) == {"forgotten": 2}
 
 
-def test_p23_mail_that_our_verdict_filed_teaches_nothing(learn, state, tmp_path):
+def test_mail_that_our_verdict_filed_teaches_nothing(learn, state, tmp_path):
     flagged = [tagged(state, mail(number) + GTUBE) for number in range(3)]
     passed = [tagged(state, mail(number)) for number in (3, 4)]
     unmarked = mail(5)
@@ -132,7 +132,7 @@ def test_p23_mail_that_our_verdict_filed_teaches_nothing(learn, state, tmp_path)
     assert learn("--spam", root / ".Junk") == {"spam": 1, "known": 3}
 
 
-def test_p28_a_maildir_over_the_cap_teaches_its_newest_mail(learn, state, tmp_path):
+def test_a_maildir_over_the_cap_teaches_its_newest_mail(learn, state, tmp_path):
     configure(max_lessons_per_user=3)
     root = maildir(tmp_path / "M", inbox=map(mail, (4, 0, 2)), Junk=map(mail, (3, 1)))
     for path in root.rglob("*:2,S"):
@@ -175,7 +175,7 @@ def test_several_jobs_learn_the_same_log_as_one(state, tmp_path):
     ],
     ids=["empty", "attachment", "giant word", "25 MB"],
 )
-def test_p17_p18_odd_and_large_mail_is_learned(learn, state, raw):
+def test_odd_and_large_mail_is_learned(learn, state, raw):
     assert learn("--spam", saved(raw())) == {"spam": 1}
     assert open_store(state).counts()[""].bytes < 10_000
 
@@ -192,7 +192,7 @@ def test_bad_calls_name_the_remedy_and_teach_nothing(run, state, tmp_path):
     assert open_store(state).heads() == {}
 
 
-def test_p25_a_user_is_taught_listed_and_erased_under_any_spelling(learn, run, state):
+def test_a_user_is_taught_listed_and_erased_under_any_spelling(learn, run, state):
     configure(local_domains=["example.net"], aliases={"sales@example.net": "bob"})
     raw = mail(1).replace(b"Note 1", b"Note \x1b[2J")
     before = verdict(state, raw)
@@ -250,7 +250,7 @@ def test_mail_flows_past_a_damaged_store(run, state):
     assert (state / "lessons.db").read_bytes() == b"rubbish" * 1000
 
 
-def test_p20_root_leaves_the_state_private_and_its_owners(learn, state, server):
+def test_root_leaves_the_state_private_and_its_owners(learn, state, server):
     need_root()
     configure(store=server.url)
     state.mkdir(0o700)
@@ -262,7 +262,7 @@ def test_p20_root_leaves_the_state_private_and_its_owners(learn, state, server):
         assert (status.st_uid, status.st_gid, status.st_mode & 0o77) == (65534, 65534, 0), name
 
 
-def test_p20_a_running_daemon_uses_a_lesson_from_the_command_line(learn, url, tmp_path):
+def test_a_running_daemon_uses_a_lesson_from_the_command_line(learn, url, tmp_path):
     """With Redis, the command runs on another host."""
     configure(store=url)
     address = "127.0.0.1", free_port()

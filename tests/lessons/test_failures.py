@@ -9,18 +9,18 @@ from contextlib import closing
 
 import pytest
 
-from classifier import model
+from classifier import loading
 from classifier.errors import StoreError
-from classifier.lessons.store import open_store
-from classifier.scorer import Scorer
+from classifier.lessons.opening import open_store
+from classifier.scoring.scorer import Scorer
 from milter.settings import Settings
-from milter.teaching import Teacher
+from milter.teaching.teacher import Teacher
 from tests.support.lessons import lesson, logs
 from tests.support.programs import ROOT, need, need_root
 
 WRITER = """
 import os, sys, time
-from classifier.lessons.store import open_store
+from classifier.lessons.opening import open_store
 from tests.support.lessons import lesson
 store = open_store(*sys.argv[1:3])
 for number in range(*map(int, sys.argv[3:])):
@@ -32,9 +32,11 @@ for number in range(*map(int, sys.argv[3:])):
 
 ON_A_SMALL_DISK = """
 import os, sys
-from classifier import model
+from classifier import loading
+from classifier.labels import HAM_SPAM
+from classifier.models.model import Model
 from classifier.errors import StoreError
-from classifier.lessons.store import open_store
+from classifier.lessons.opening import open_store
 from tests.support.lessons import lesson
 store, taught = open_store(sys.argv[1]), []
 try:
@@ -45,7 +47,7 @@ except StoreError as error:
     print(error)
 assert taught and list(store.lessons("")) == taught
 os.remove(sys.argv[1] + "/ballast")
-assert store.teach([lesson(number, words=700)]) == 1
+assert sum(store.teach([lesson(number, words=700)])) == 1
 store.check()
 """
 
@@ -102,7 +104,7 @@ def test_a_full_disk_refuses_the_lesson_and_keeps_the_rest(tmp_path):
 )
 def test_a_damaged_store_is_reported_and_left_untouched(tmp_path, damage):
     open_store(tmp_path).teach(lesson(number, words=400) for number in range(50))
-    teacher = Teacher(Settings(state=str(tmp_path)), Scorer(model.load("none"), str(tmp_path)))
+    teacher = Teacher(Settings(state=str(tmp_path)), Scorer(loading.load("none"), str(tmp_path)))
     path, store = tmp_path / "lessons.db", teacher.store
     path.write_bytes(damaged := damage(path.read_bytes()))
     for use in teacher.keep_up, store.check, lambda: store.teach([lesson(99)]):
@@ -110,7 +112,7 @@ def test_a_damaged_store_is_reported_and_left_untouched(tmp_path, damage):
             use()
     assert path.read_bytes() == damaged
     path.rename(tmp_path / "aside")
-    assert store.teach([lesson(99)]) == 1
+    assert sum(store.teach([lesson(99)])) == 1
 
 
 def test_a_later_format_is_refused(tmp_path):

@@ -13,7 +13,7 @@ from msgspec import msgpack
 from classifier.errors import DataError, StoreError
 from classifier.lessons import transfer
 from classifier.lessons.lesson import Lesson
-from classifier.lessons.store import open_store
+from classifier.lessons.opening import open_store
 from classifier.mail.message import read
 from tests.support.lessons import lesson, logs, mail
 
@@ -37,7 +37,7 @@ def test_a_store_and_an_export_of_format_1_open(tmp_path):
     assert (first.user, first.label, page.message().subject) == ("bob", "ham", "café")
     assert page.message().links == [("//example.org", "Go")]
     assert parsed((DATA / "lessons-1.jsonl").read_text()) == [site, first, page]
-    assert store.teach([lesson(1), lesson(2, "ham", "bob"), lesson(3)]) == 1
+    assert sum(store.teach([lesson(1), lesson(2, "ham", "bob"), lesson(3)])) == 1
 
 
 @given(st.sampled_from([mail(1), PAGE, b""]), st.binary())

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from classifier.lessons.identity import identity
-from milter.tagging import Outcome, tag
+from classifier.mail.identity import identity
+from milter.filtering.tagging import Outcome, tag
 
 MAIL = (
     b"From: Accounts <accounts@example.org>\nTo: office@example.net\n"
@@ -32,7 +32,7 @@ SEPARATOR = b"From a@example.org Mon Jan  4 10:00:00 2021\n"
     ],
     ids=lambda copy: str(len(copy)),
 )
-def test_p24_identity_survives_the_way_to_the_mailbox(copy):
+def test_identity_survives_the_way_to_the_mailbox(copy):
     assert copy != MAIL
     assert identity(copy) == identity(MAIL)
 
@@ -50,7 +50,7 @@ def test_p24_identity_survives_the_way_to_the_mailbox(copy):
         (b"\n\n", b"\na line that some clients show\n\n"),
     ],
 )
-def test_p24_mails_that_share_a_message_id_stay_apart(old, new):
+def test_mails_that_share_a_message_id_stay_apart(old, new):
     assert identity(MAIL.replace(old, new)) != identity(MAIL)
 
 

@@ -10,12 +10,12 @@ import traceback
 import pytest
 from msgspec import msgpack
 
-from classifier import model
+from classifier import loading
 from classifier.errors import SettingsError, UnavailableError
-from classifier.lessons.store import open_store
-from classifier.scorer import Scorer
+from classifier.lessons.opening import open_store
+from classifier.scoring.scorer import Scorer
 from milter.settings import Settings
-from milter.teaching import Teacher
+from milter.teaching.teacher import Teacher
 from tests.support.lessons import lesson, logs, mail
 from tests.support.programs import ROOT, wait_until
 from tests.support.redis import PASSWORD, redis_server
@@ -198,7 +198,7 @@ def test_no_error_shows_the_password(server, tmp_path, url):
 def test_a_redis_that_hangs_holds_up_no_local_lesson(server, tmp_path, monkeypatch):
     monkeypatch.setattr("classifier.lessons.exchange._PATIENCE", 1000)
     teachers = [
-        Teacher(Settings(state=state, store=server.url), Scorer(model.load("none"), state))
+        Teacher(Settings(state=state, store=server.url), Scorer(loading.load("none"), state))
         for state in (str(tmp_path / "a"), str(tmp_path / "b"))
     ]
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from classifier.errors import UsageError
-from classifier.lessons.store import open_store
+from classifier.lessons.opening import open_store
 from tests.support.lessons import lesson, logs
 
 
@@ -34,26 +34,26 @@ def test_reading_creates_nothing(opened, tmp_path):
     assert not (tmp_path / "state").exists()
 
 
-def test_p24_twice_equals_once_and_the_other_label_replaces(opened):
+def test_twice_equals_once_and_the_other_label_replaces(opened):
     store = opened()
-    assert store.teach([lesson(1), lesson(2), lesson(1)]) == 2
+    assert sum(store.teach([lesson(1), lesson(2), lesson(1)])) == 2
     heads = store.heads()
     store.sync()
-    assert store.teach([lesson(1)]) == 0
+    assert sum(store.teach([lesson(1)])) == 0
     assert store.heads() == heads
-    assert store.teach([lesson(1, "ham")]) == 1
+    assert sum(store.teach([lesson(1, "ham")])) == 1
     assert logs(store) == {"": [lesson(2), lesson(1, "ham")]}
     assert store.counts()[""][:2] == (1, 1)
 
 
-def test_p24_forget_touches_one_lesson_of_one_user(opened):
+def test_forget_touches_one_lesson_of_one_user(opened):
     store, identity = opened(), lesson(1).identity
     store.teach([lesson(1), lesson(1, "ham", "bob"), lesson(2, "ham", "bob")])
     store.sync()
     assert store.forget("bob", [identity, lesson(3).identity]) == 1
     assert store.forget("bob", [identity]) == 0
     assert (store.label_of("bob", identity), store.label_of("", identity)) == (None, "spam")
-    assert store.teach([lesson(1, "ham", "bob")]) == 1
+    assert sum(store.teach([lesson(1, "ham", "bob")])) == 1
 
 
 def test_a_long_log_is_read_in_order_from_any_place(opened):
@@ -85,7 +85,7 @@ def test_erasing_leaves_no_text_on_disk(opened, tmp_path):
     assert logs(store) == {"": kept}
 
 
-def test_p28_a_user_keeps_the_newest_lessons(opened):
+def test_a_user_keeps_the_newest_lessons(opened):
     store = opened(max_lessons_per_user=20)
     store.teach([lesson(0, user="quiet")])
     for number in range(50):
@@ -97,7 +97,7 @@ def test_p28_a_user_keeps_the_newest_lessons(opened):
     assert store.heads()["quiet"].position == 1
 
 
-def test_p28_endless_new_words_stay_under_the_cap_at_their_own_users_cost(opened):
+def test_endless_new_words_stay_under_the_cap_at_their_own_users_cost(opened):
     store = opened(max_mb=1)
     store.teach([lesson(0, user="quiet")])
     for start in range(0, 600, 50):
@@ -134,7 +134,7 @@ def test_a_head_tells_an_append_from_any_other_change(steps):
             elif step == "forget":
                 store.forget("", [one.identity])
                 expected = others
-            elif store.teach([one]):
+            elif sum(store.teach([one])):
                 expected = [*others, one]
             assert list(store.lessons("")) == expected
             if head := store.heads().get(""):

@@ -18,7 +18,7 @@ USERS = Users(ALIASES, "+", ["Example.org"])
     "address",
     ["bob", "Bob@EXAMPLE.org", "bob+tag@example.org", '<"bob"@example.org.>', "SHOP+x@example.com"],
 )
-def test_p25_spellings_and_aliases_are_one_user(address):
+def test_spellings_and_aliases_are_one_user(address):
     assert USERS.name(address) == "bob"
 
 
@@ -30,7 +30,7 @@ def test_other_people_stay_apart():
     assert USERS.name("Jose\u0301@example.org") == USERS.name("JOSÉ")
 
 
-def test_p25_several_users_get_the_sites_score_in_any_order():
+def test_several_users_get_the_sites_score_in_any_order():
     assert USERS.for_recipients(["bob@example.org", "sales@example.org"]) == "bob"
     assert USERS.for_recipients(["bob", "club"]) == USERS.for_recipients(["club", "bob"]) == SITE
     assert USERS.for_recipients([]) == SITE

@@ -2,8 +2,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from milter.proxy.server import open_lmtp, open_smtp
-from milter.screening import Screener
+from milter.filtering.screening import Screener
+from milter.servers.proxy.server import open_lmtp, open_smtp
 from milter.settings import Settings
 from tests.support.clients import Smtp
 from tests.support.doors import open_door

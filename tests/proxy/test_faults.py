@@ -10,8 +10,8 @@ import psutil
 import pytest
 
 from classifier.errors import SettingsError
-from milter import maildir
-from milter.proxy import relay, session, wire
+from milter.mailboxes.maildir import writing
+from milter.servers.proxy import relay, session, wire
 from tests.support.clients import connect, crlf
 from tests.support.doors import HAM, SPAM, failing, forged, untagged
 from tests.support.next_hop import Fault
@@ -44,7 +44,7 @@ def start_message(client):
         ("DOT", b"gibberish"),
     ],
 )
-def test_p2_a_failing_next_hop_defers_and_the_next_message_works(proxy, hop, stage, fault, lmtp):
+def test_a_failing_next_hop_defers_and_the_next_message_works(proxy, hop, stage, fault, lmtp):
     hop.on(stage, fault)
     client = proxy(hop.url, lmtp).client()
     expected = 2 if lmtp and stage in ("DATA", "BODY", "DOT") else 1
@@ -56,12 +56,12 @@ def test_p2_a_failing_next_hop_defers_and_the_next_message_works(proxy, hop, sta
 
 
 @pytest.mark.parametrize("stage", ["CONNECT", "RCPT", "DOT"])
-def test_p2_a_silent_next_hop_defers(proxy, hop, stage):
+def test_a_silent_next_hop_defers(proxy, hop, stage):
     hop.on(stage, Fault.STALL)
     assert codes(proxy(hop.url, relay_timeout=0.2).client().send(ham)) == [451]
 
 
-def test_p2_with_the_next_hop_down_no_pipelined_command_gets_a_5xx(proxy, new_hop, tmp_path):
+def test_with_the_next_hop_down_no_pipelined_command_gets_a_5xx(proxy, new_hop, tmp_path):
     client = proxy(f"lmtp://{tmp_path}/hop").client()
     assert b"SMTPUTF8" in client.offers, "a client would bounce mail that needs it"
     assert codes(map(client.command, ENVELOPE)) == [451] * 3
@@ -69,7 +69,7 @@ def test_p2_with_the_next_hop_down_no_pipelined_command_gets_a_5xx(proxy, new_ho
     assert codes(client.send(ham)) == [250]
 
 
-def test_p1_p2_a_bug_of_ours_defers_for_each_recipient(proxy, hop, monkeypatch):
+def test_a_bug_of_ours_defers_for_each_recipient(proxy, hop, monkeypatch):
     client = proxy(hop.url, lmtp=True).client()
     with monkeypatch.context() as patch:
         patch.setattr(relay, "on_the_wire", failing)
@@ -78,7 +78,7 @@ def test_p1_p2_a_bug_of_ours_defers_for_each_recipient(proxy, hop, monkeypatch):
     assert len(hop.received) == 1
 
 
-def test_p1_a_next_hop_cut_between_replies_defers_only_the_rest(proxy, new_hop):
+def test_a_next_hop_cut_between_replies_defers_only_the_rest(proxy, new_hop):
     hop = new_hop(lmtp=True)
     hop.on("DOT", Fault.DROP, containing=b"b")
     assert codes(proxy(hop.url, lmtp=True).client().send(ham, ["a", "b", "c"])) == [250, 451, 451]
@@ -107,7 +107,7 @@ def test_a_next_hop_that_tired_of_waiting_is_told_again(proxy, hop, stage, fault
 
 
 @pytest.mark.parametrize(("on_error", "code"), [("pass", 250), ("defer", 451)])
-def test_p12_p15_unscored_mail_is_passed_or_deferred(proxy, hop, on_error, code):
+def test_unscored_mail_is_passed_or_deferred(proxy, hop, on_error, code):
     door = proxy(hop.url, on_error=on_error)
     door.screener.scorer.verdicts = failing
     assert codes(door.client().send(crlf(forged(HAM)))) == [code]
@@ -115,7 +115,7 @@ def test_p12_p15_unscored_mail_is_passed_or_deferred(proxy, hop, on_error, code)
     assert door.seen[0].error
 
 
-def test_p1_too_large_a_message_is_refused_for_each_recipient(proxy, hop):
+def test_too_large_a_message_is_refused_for_each_recipient(proxy, hop):
     client = proxy(hop.url, lmtp=True, max_message_bytes=len(ham)).client()
     assert codes([client.command(f"MAIL FROM:<s> SIZE={len(ham) + 1}")]) == [552]
     assert codes(client.send(b"x" + ham, ["a", "b", "a", "c"])) == [552] * 4
@@ -206,7 +206,7 @@ def test_a_reload_changes_the_next_hop_between_messages(proxy, new_hop):
 
 
 @pytest.mark.parametrize("lmtp", [False, True], ids=["smtp", "lmtp"])
-def test_p32_dropped_connections_leave_nothing_behind(proxy, hop, lmtp, monkeypatch, caplog):
+def test_dropped_connections_leave_nothing_behind(proxy, hop, lmtp, monkeypatch, caplog):
     monkeypatch.setattr(relay, "KEEP_SECONDS", 0.1)
     door = proxy(hop.url, lmtp)
     hop.on("DOT", Fault.STALL)
@@ -242,7 +242,9 @@ def test_a_maildir_gets_one_synced_copy_before_the_250(proxy, tmp_path, monkeypa
     assert path.name.endswith(f",S={len(stored)},W={len(crlf(stored))}")
 
 
-@pytest.mark.parametrize("step", ["os.fsync", "os.rename", "milter.maildir.sync_folder"])
+@pytest.mark.parametrize(
+    "step", ["os.fsync", "os.rename", "milter.mailboxes.maildir.writing.sync_folder"]
+)
 def test_a_full_disk_defers_and_leaves_no_file(proxy, tmp_path, monkeypatch, step):
     def full(*arguments):
         raise OSError(28, "No space left on device")
@@ -261,6 +263,6 @@ def test_a_bad_relay_stops_the_start(proxy, target):
 
 def test_what_root_delivers_belongs_to_the_owner_of_the_maildir(tmp_path):
     need_root()
-    maildir.create(tmp_path)
+    writing.create(tmp_path)
     os.chown(tmp_path / "tmp", 1234, 1234)
-    assert maildir.deliver(tmp_path, HAM).stat().st_uid == 1234
+    assert writing.deliver(tmp_path, HAM).stat().st_uid == 1234

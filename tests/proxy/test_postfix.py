@@ -61,7 +61,7 @@ def filtering(snippet):
 
 
 @pytest.mark.parametrize("snippet", ["before-queue", "after-queue"])
-def test_p5_p6_p9_p15_mail_comes_back_tagged_and_otherwise_untouched(snippet, signer):
+def test_mail_comes_back_tagged_and_otherwise_untouched(snippet, signer):
     signed, verifies = signer
     with filtering(snippet) as (mta, hamwise), hamwise() as running:
         options = {
@@ -113,7 +113,7 @@ def test_mail_from_afar_is_not_rewritten_as_local_mail_on_its_way_back(snippet):
         assert mta.wait_for(1, "alice")[0].endswith(b"\nFrom: office\n\ntext\n")
 
 
-def test_p12_before_the_queue_senders_wait_for_hamwise_and_hear_its_refusal():
+def test_before_the_queue_senders_wait_for_hamwise_and_hear_its_refusal():
     with filtering("before-queue") as (mta, hamwise):
         with pytest.raises(smtplib.SMTPRecipientsRefused, match="451"):
             mta.send(crlf(HAM))
@@ -122,7 +122,7 @@ def test_p12_before_the_queue_senders_wait_for_hamwise_and_hear_its_refusal():
         assert not mta.delivered() and not mta.delivered("bounces")
 
 
-def test_p12_after_the_queue_mail_waits_for_hamwise():
+def test_after_the_queue_mail_waits_for_hamwise():
     with filtering("after-queue") as (mta, hamwise):
         mta.send(crlf(HAM))
         wait_until(lambda: mta.queued("deferred"))
@@ -132,7 +132,7 @@ def test_p12_after_the_queue_mail_waits_for_hamwise():
 
 
 @pytest.mark.parametrize("together", ["", "lmtp_destination_recipient_limit = 50"])
-def test_p1_p9_p16_lmtp_in_front_of_dovecot(signer, together):
+def test_lmtp_in_front_of_dovecot(signer, together):
     signed, verifies = signer
     port, sieve = free_port(), (ROOT / "config/sieve/hamwise.sieve").read_text()
     with (

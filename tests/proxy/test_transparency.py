@@ -24,7 +24,7 @@ def finish(client, wire, replies=1):
     return found
 
 
-def test_p1_each_lmtp_recipient_gets_the_next_hops_own_reply(proxy, new_hop):
+def test_each_lmtp_recipient_gets_the_next_hops_own_reply(proxy, new_hop):
     hop = new_hop(lmtp=True)
     refusals = {("RCPT", b"RCPT TO:<x>"): b"550 5.1.1 who", ("DOT", b"b"): b"452 4.2.2 full"}
     hop.script = lambda *step: refusals.get(step)
@@ -34,7 +34,7 @@ def test_p1_each_lmtp_recipient_gets_the_next_hops_own_reply(proxy, new_hop):
     assert finish(client, ham, 4) == [ok % b"a", b"452 4.2.2 full\r\n", ok % b"a", ok % b"c"]
 
 
-def test_p1_lmtp_in_front_of_smtp_repeats_the_one_reply(proxy, hop):
+def test_lmtp_in_front_of_smtp_repeats_the_one_reply(proxy, hop):
     client = proxy(hop.url, lmtp=True).client()
     begin(client, "a", "b", "c")
     assert finish(client, ham, 3) == [b"250 2.0.0 hop has it for a\r\n"] * 3
@@ -55,7 +55,7 @@ def test_smtp_in_front_of_lmtp_takes_one_recipient_at_a_time(proxy, new_hop):
 
 
 @pytest.mark.parametrize("refusal", [b"550-5.1.1 no such\r\n550 5.1.1 user", b"450 4.2.0 later"])
-def test_p3_a_refused_recipient_hears_it_at_once(proxy, hop, refusal):
+def test_a_refused_recipient_hears_it_at_once(proxy, hop, refusal):
     hop.on("RCPT", refusal, containing=b"<b>")
     client = proxy(hop.url).client()
     taken = b"250 2.1.5 hop recipient\r\n"
@@ -76,14 +76,14 @@ def test_a_refusal_is_the_next_hops_own(proxy, hop, stage, refusal):
 
 
 @pytest.mark.parametrize("length", [1000, 64 * 1024, 5_000_000])
-def test_p4_long_lines_arrive_unchanged(proxy, hop, length):
+def test_long_lines_arrive_unchanged(proxy, hop, length):
     message = ham + b"x" * length + b"\r\n"
     proxy(hop.url).client().send(message)
     assert untagged(hop.messages[0]) == message
 
 
 @both_doors
-def test_p5_the_null_sender_leaves_with_its_parameters(proxy, hop, lmtp):
+def test_the_null_sender_leaves_with_its_parameters(proxy, hop, lmtp):
     client = proxy(hop.url, lmtp).client()
     client.command("MAIL FROM:<> SIZE=200 BODY=8BITMIME")
     client.command("RCPT TO:<a>")
@@ -102,7 +102,7 @@ def test_p5_the_null_sender_leaves_with_its_parameters(proxy, hop, lmtp):
         b"<a@example.org> NOTIFY=SUCCESS,FAILURE ORCPT=rfc822;" + b"MixedCase+2B" * 41,
     ],
 )
-def test_p6_p11_addresses_and_parameters_pass_byte_for_byte(proxy, hop, recipient):
+def test_addresses_and_parameters_pass_byte_for_byte(proxy, hop, recipient):
     client = proxy(hop.url).client()
     client.command(b"EHLO \xff\xfe")
     envelope = ["MAIL FROM:<é@example.net> SMTPUTF8 RET=HDRS ENVID=aB".encode(), b"RCPT TO:"]
@@ -114,7 +114,7 @@ def test_p6_p11_addresses_and_parameters_pass_byte_for_byte(proxy, hop, recipien
     assert b"X-Spam-Flag: YES\r\n" in hop.messages[0]
 
 
-def test_p6_only_what_the_next_hop_offers_is_offered(proxy, new_hop):
+def test_only_what_the_next_hop_offers_is_offered(proxy, new_hop):
     def offered(*offers):
         client = proxy(new_hop(offers=offers).url, max_message_bytes=5000).client()
         return [line[4:] for line in client.offers.decode().splitlines()[1:]]
@@ -148,7 +148,7 @@ def test_xforward_counts_for_one_message(proxy, hop):
     assert [screened.id for screened in door.seen] == ["4C0FFEE", "<minutes@example.net>"]
 
 
-def test_p7_dots_arrive_intact_and_are_scored_undoubled(proxy, hop):
+def test_dots_arrive_intact_and_are_scored_undoubled(proxy, hop):
     door, message = proxy(hop.url), ham + b".\r\n..\r\n.x\r\n"
     door.client().send(message)
     assert untagged(hop.messages[0]) == message
@@ -157,7 +157,7 @@ def test_p7_dots_arrive_intact_and_are_scored_undoubled(proxy, hop):
 
 @pytest.mark.parametrize("lax", [False, True], ids=["strict", "lax"])
 @pytest.mark.parametrize("false_end", [b"\n.\n", b"\n.\r\n", b"\r.\r", b"\r.\r\n"])
-def test_p8_a_false_end_yields_one_whole_message(proxy, new_hop, false_end, lax):
+def test_a_false_end_yields_one_whole_message(proxy, new_hop, false_end, lax):
     hop = new_hop(lax=lax)
     client = proxy(hop.url).client()
     begin(client, "a")
@@ -167,7 +167,7 @@ def test_p8_a_false_end_yields_one_whole_message(proxy, new_hop, false_end, lax)
     assert untagged(message).splitlines() == text.splitlines()
 
 
-def test_p15_a_dot_cannot_hide_a_verdict_from_us_alone(proxy, new_hop):
+def test_a_dot_cannot_hide_a_verdict_from_us_alone(proxy, new_hop):
     hop = new_hop(lax=True)
     client = proxy(hop.url).client()
     begin(client, "a")
@@ -176,7 +176,7 @@ def test_p15_a_dot_cannot_hide_a_verdict_from_us_alone(proxy, new_hop):
 
 
 @both_doors
-def test_p9_p10_p15_only_verdict_headers_change(proxy, hop, lmtp):
+def test_only_verdict_headers_change(proxy, hop, lmtp):
     body = b"bare\nline ends\rand \xff\0 bytes \t\r\n\r\n"
     proxy(hop.url, lmtp).client().send(crlf(forged(SPAM)) + body)
     [message] = hop.messages
@@ -186,13 +186,13 @@ def test_p9_p10_p15_only_verdict_headers_change(proxy, hop, lmtp):
     assert ours.isascii() and ours.count(b"\n") == 3 and b"forged" not in ours
 
 
-def test_p17_a_25_mb_message_is_scored_and_relayed_whole(proxy, hop):
+def test_a_25_mb_message_is_scored_and_relayed_whole(proxy, hop):
     message = spam + (b"." + b"A" * 997 + b"\r\n") * 25_000
     proxy(hop.url).client().send(message)
     assert hop.messages[0].startswith(b"X-Spam-Flag: YES") and hop.messages[0].endswith(message)
 
 
-def test_p18_an_empty_message_is_tagged(proxy, hop):
+def test_an_empty_message_is_tagged(proxy, hop):
     proxy(hop.url).client().send(b"")
     assert hop.messages[0].startswith(b"X-Spam-Flag: NO\r\n")
 

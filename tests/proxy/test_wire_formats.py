@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from milter.proxy import envelope
-from milter.proxy.address import Hop, parse_relay
-from milter.proxy.data import DataReader, on_the_wire
-from milter.proxy.replies import ReplyReader
+from milter.servers.proxy import envelope
+from milter.servers.proxy.data import DataReader, on_the_wire
+from milter.servers.proxy.replies import ReplyReader
+from milter.settings.addresses import Hop, parse_relay
 
 awkward = st.lists(st.sampled_from([b"\r\n", b"\n", b"\r", b".", b"x"]), max_size=30).map(b"".join)
 lines = st.lists(st.sampled_from([b"", b".", b"..", b".x", b"x", b"x."]), max_size=10)
@@ -26,7 +26,7 @@ def read(wire, size, limit=1000):
 
 
 @given(lines, sizes, sizes)
-def test_p7_dots_survive_any_split(lines, block, size):
+def test_dots_survive_any_split(lines, block, size):
     message = b"".join(line + b"\r\n" for line in lines)
     wire = b"".join(on_the_wire(message, block))
     assert wire == re.sub(rb"(?m)^\.", b"..", message) + b".\r\n"
@@ -34,7 +34,7 @@ def test_p7_dots_survive_any_split(lines, block, size):
 
 
 @given(awkward, sizes)
-def test_p8_only_crlf_dot_crlf_ends_a_message(text, size):
+def test_only_crlf_dot_crlf_ends_a_message(text, size):
     wire = text + b"\r\n.\r\n"
     message, rest = read(wire, size)
     assert rest == (b"\r\n" + wire).partition(b"\r\n.\r\n")[2]
@@ -42,7 +42,7 @@ def test_p8_only_crlf_dot_crlf_ends_a_message(text, size):
 
 
 @given(awkward, sizes)
-def test_p8_no_server_can_see_an_early_end_in_what_we_send(text, block):
+def test_no_server_can_see_an_early_end_in_what_we_send(text, block):
     message = text + b"\r\n"
     wire = b"".join(on_the_wire(message, block))
     assert wire == b"".join(on_the_wire(message))

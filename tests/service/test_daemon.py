@@ -8,7 +8,7 @@ import sys
 import psutil
 import pytest
 
-from milter.access import allowed
+from milter.servers.access import allowed
 from milter.settings import Settings
 from tests.support import clients
 from tests.support.daemon import daemon

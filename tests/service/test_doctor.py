@@ -120,7 +120,7 @@ def test_a_damaged_store_and_an_absent_redis_are_found(doctor, tmp_path):
     assert "lessons.db is damaged" in doctor(state=tmp_path)
 
 
-def test_p20_root_is_told_what_the_daemons_account_cannot_reach(doctor, open_folder, monkeypatch):
+def test_root_is_told_what_the_daemons_account_cannot_reach(doctor, open_folder, monkeypatch):
     need_root()
     (open_folder / "hamwise.toml").touch()
     monkeypatch.setenv("HAMWISE_CONFIG", str(open_folder / "hamwise.toml"))
@@ -139,7 +139,7 @@ def test_p20_root_is_told_what_the_daemons_account_cannot_reach(doctor, open_fol
     assert "fail maildir: nobody cannot write" in found
 
 
-def test_p31_too_few_inotify_watches_name_the_sysctl(doctor, tmp_path, monkeypatch):
+def test_too_few_inotify_watches_name_the_sysctl(doctor, tmp_path, monkeypatch):
     for folder in ("", ".Junk", ".Archive"):
         for part in ("cur", "new", "tmp"):
             (tmp_path / "Maildir" / folder / part).mkdir(parents=True)
@@ -156,7 +156,7 @@ def test_a_next_hop_that_is_missing_down_or_ourselves(doctor, tmp_path):
     assert "a loop" in doctor(*postfix, smtp=port, relay=f"smtp://localhost:{port}")
 
 
-def test_p6_smtputf8_that_the_next_hop_lacks_is_named(doctor, tmp_path):
+def test_smtputf8_that_the_next_hop_lacks_is_named(doctor, tmp_path):
     with next_hop() as (plain, _), next_hop("SMTPUTF8") as (capable, _):
         shipped = wired(tmp_path, "lmtp")
         assert doctor(*shipped, lmtp=10024, relay=f"lmtp://{plain}") == ""
@@ -192,7 +192,7 @@ def test_the_shipped_wiring_passes_and_each_slip_is_found(doctor, tmp_path, snip
     assert finding in found if finding else not found
 
 
-def test_p25_lessons_of_a_login_that_no_address_leads_to_are_found(doctor, tmp_path):
+def test_lessons_of_a_login_that_no_address_leads_to_are_found(doctor, tmp_path):
     postfix = wired(tmp_path, "milter", "mydestination=example.org,hash:/etc/postfix/more")
     hamwise("learn", "--user", "bob", "--ham", "-", stdin=letter(1))
     assert 'set local_domains = ["example.org"]' in doctor(*postfix, milter=10027)

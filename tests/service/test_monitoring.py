@@ -8,7 +8,8 @@ import sys
 import psutil
 import pytest
 
-from milter import activity
+from classifier.mail import verdicts
+from milter.filtering import activity
 from tests.support import clients
 from tests.support.daemon import daemon
 from tests.support.doors import SPAM
@@ -82,9 +83,11 @@ def test_each_message_has_one_log_line_that_a_sender_cannot_forge():
     assert second.isprintable()
 
 
-def test_p12_unscored_mail_is_counted_and_logged():
+def test_unscored_mail_is_counted_and_logged():
     milter, metrics = address(), address()
-    broken = patched("from classifier.scorer import Scorer; Scorer.verdicts = lambda *_: 1 / 0")
+    broken = patched(
+        "from classifier.scoring.scorer import Scorer; Scorer.verdicts = lambda *_: 1 / 0"
+    )
     with daemon("--milter", milter, "--metrics", metrics, command=broken) as d:
         with clients.Milter(milter) as client:
             assert b"unscored" in client.send(letter(1)).added
@@ -92,7 +95,7 @@ def test_p12_unscored_mail_is_counted_and_logged():
         assert re.search(r"ERROR door=milter .* verdict=unscored .*ZeroDivision", d.log())
 
 
-def test_p20_root_teaches_an_unprivileged_daemon_and_changes_no_owner(open_folder):
+def test_root_teaches_an_unprivileged_daemon_and_changes_no_owner(open_folder):
     state, milter, metrics = open_folder / "state", address(), address()
     state.mkdir(0o700)
     shutil.chown(state, NOBODY.pw_uid, NOBODY.pw_gid)
@@ -118,7 +121,7 @@ def test_p20_root_teaches_an_unprivileged_daemon_and_changes_no_owner(open_folde
     assert {path.stat().st_uid for path in state.rglob("*")} == {NOBODY.pw_uid}
 
 
-def test_p20_a_new_model_is_taken_up_and_an_unreadable_one_fails_the_health_check(open_folder):
+def test_a_new_model_is_taken_up_and_an_unreadable_one_fails_the_health_check(open_folder):
     milter, metrics, path = address(), address(), open_folder / "model"
     (open_folder / "state").mkdir()
     shutil.chown(open_folder / "state", NOBODY.pw_uid)
@@ -142,12 +145,12 @@ def test_p20_a_new_model_is_taken_up_and_an_unreadable_one_fails_the_health_chec
         wait_until(lambda: "lessons cannot be read" in get(metrics, "/health")[1])
 
 
-def test_p20_a_dead_watcher_fails_the_health_check(tmp_path):
+def test_a_dead_watcher_fails_the_health_check(tmp_path):
     for name in ("cur", "new", "tmp"):
         (tmp_path / "Maildir" / name).mkdir(parents=True)
     metrics, sign = address(), tmp_path / "dead"
     mortal = patched(
-        "from milter.watcher.watcher import Watcher; healthy = Watcher.healthy\n"
+        "from milter.mailboxes.maildir.watcher import Watcher; healthy = Watcher.healthy\n"
         f"Watcher.healthy = lambda self: healthy(self) and not os.path.exists({str(sign)!r})"
     )
     with daemon("--maildir", tmp_path / "Maildir", "--metrics", metrics, command=mortal) as d:
@@ -159,7 +162,7 @@ def test_p20_a_dead_watcher_fails_the_health_check(tmp_path):
         wait_until(lambda: get(metrics, "/health")[0] == 200)
 
 
-def test_p32_one_process_watches_and_the_supervisor_holds_no_store(tmp_path):
+def test_one_process_watches_and_the_supervisor_holds_no_store(tmp_path):
     for name in ("cur", "new", "tmp"):
         (tmp_path / "Maildir" / name).mkdir(parents=True)
     hamwise("learn", "--spam", "-", stdin=letter(1))
@@ -203,5 +206,6 @@ def test_only_recent_days_are_recent(tmp_path, monkeypatch):
 )
 def test_a_correction_overrules_the_flag(tmp_path, given, label, expected):
     header = f"X-Hamwise: {given}; probability=0.7\n".encode()
-    activity.count_corrections(str(tmp_path), label, [header + letter(1), letter(2) + header])
+    marks = map(verdicts.mark, [header + letter(1), letter(2) + header])
+    activity.count_corrections(str(tmp_path), label, marks)
     assert activity.recent(str(tmp_path))[f"corrected to {label}"] == expected

@@ -12,8 +12,10 @@ from hypothesis import strategies as st
 from classifier.errors import SettingsError
 from milter import settings
 from milter.service.child import FIXED_AT_START
-from milter.settings import NAMES, Settings, parse_address
-from milter.settings_file import checked
+from milter.settings import Settings, schema
+from milter.settings.addresses import parse_address
+from milter.settings.file import checked
+from milter.settings.schema import NAMES
 from tests.support.programs import ROOT
 
 NO_DEFAULT = {"state", "reject_above", "quarantine_above"}
@@ -96,7 +98,7 @@ def test_flags_win_and_are_checked_too(load):
         load("", workers=1000)
 
 
-def test_p20_paths_do_not_depend_on_where_a_command_starts(load, tmp_path, monkeypatch):
+def test_paths_do_not_depend_on_where_a_command_starts(load, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", "/home/user")
     found = load('state = "lessons"\nmodel = "none"\nmaildir = "~/Maildir"\nspamd = "./socket"')
     assert (found.state, found.model) == (str(tmp_path / "lessons"), "none")
@@ -124,7 +126,7 @@ def test_an_account_with_no_home_uses_nothing_in_the_working_folder(tmp_path, mo
     stray = tmp_path / "~/.config/hamwise/hamwise.toml"
     stray.parent.mkdir(parents=True)
     stray.touch()
-    assert Settings().state == settings.SYSTEM_STATE
+    assert Settings().state == schema.SYSTEM_STATE
     assert str(settings.find()) in ("None", "/etc/hamwise/hamwise.toml")
 
 

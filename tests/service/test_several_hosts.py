@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import count
 
-from classifier.lessons.identity import identity
-from classifier.lessons.store import open_store
+from classifier.lessons.opening import open_store
+from classifier.mail.identity import identity
 from tests.support import clients
 from tests.support.daemon import daemon
 from tests.support.lessons import logs, mail

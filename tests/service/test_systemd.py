@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from milter import settings
+from milter.settings import schema
 from tests.support import clients
 from tests.support.daemon import daemon
 from tests.support.doors import SPAM
@@ -69,7 +70,7 @@ def test_the_user_unit_verifies_clean(tmp_path):
 
 def test_each_door_has_a_socket_on_loopback_where_the_snippets_expect_it():
     snippets = "".join(p.read_text() for p in (ROOT / "config").glob("*/*") if p.is_file())
-    for door in settings.DOORS:
+    for door in schema.LISTENERS:
         text = (UNITS / f"hamwise-{door}.socket").read_text()
         assert f"FileDescriptorName={door}\n" in text
         for where in re.findall(r"ListenStream=(.*)", text):
@@ -77,13 +78,13 @@ def test_each_door_has_a_socket_on_loopback_where_the_snippets_expect_it():
             assert door == "metrics" or where in snippets or where.replace(":", " ") in snippets
 
 
-def test_p20_root_finds_the_state_of_the_service_by_default(tmp_path, monkeypatch):
+def test_root_finds_the_state_of_the_service_by_default(tmp_path, monkeypatch):
     unit = ConfigParser(strict=False, interpolation=None)
     unit.read(UNITS / "hamwise.service")
-    assert f"/var/lib/{unit['Service']['StateDirectory']}" == settings.SYSTEM_STATE
+    assert f"/var/lib/{unit['Service']['StateDirectory']}" == schema.SYSTEM_STATE
     monkeypatch.delenv("XDG_STATE_HOME")
     monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setattr(settings, "SYSTEM_STATE", str(tmp_path / "system"))
+    monkeypatch.setattr(schema, "SYSTEM_STATE", str(tmp_path / "system"))
     assert settings.load().state == str(tmp_path / ".local/state/hamwise")
     (tmp_path / "system").mkdir()
     assert settings.load(str(ROOT / "config/hamwise.toml")).state == str(tmp_path / "system")

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from classifier import model
+from classifier import loading
 from classifier.study import experiment, sweep, words
 from tests.support.corpora import MAIL, folders, message, run, run_json, table, texts
 from tests.support.daemon import daemon
@@ -34,7 +34,7 @@ def test_mail_trains_the_filters_model_and_anything_else_a_vocabulary(tmp_path, 
         ([late_third], "text", 3),
     ]:
         run(capsys, "train", *arguments, "--output", output)
-        assert (model.load(output).kind, len(model.load(output).classes)) == (kind, classes)
+        assert (loading.load(output).kind, len(loading.load(output).classes)) == (kind, classes)
         assert run_json(capsys, "evaluate", mail, "--model", output)["accuracy"] > 0.9
     assert output.stat().st_mode & 0o077 == 0
 
@@ -123,7 +123,7 @@ def test_row_filters_lines_and_relabelling(tmp_path, capsys):
     assert figures["classes"] == ["kitchen", "yard"] and figures["accuracy"] > 0.9
 
 
-def test_p29_both_error_rates_on_a_maildir_and_nothing_changes(tmp_path, capsys):
+def test_both_error_rates_on_a_maildir_and_nothing_changes(tmp_path, capsys):
     output, state = tmp_path / "model", tmp_path / "state"
     run(capsys, "train", folders(tmp_path / "train", texts(MAIL)), "--output", output)
     own = [*texts(MAIL, 9, seed=1, noise=0), ("ham", MAIL["spam"]), ("spam", MAIL["ham"])]
@@ -177,7 +177,7 @@ def test_repeated_strip_flags_add_up(tmp_path, capsys, topics):
     run(
         capsys, "train", topics, "--strip", "html", "--strip", "digits,quotes", "-o", tmp_path / "m"
     )
-    assert model.load(tmp_path / "m").setup.strip == ("digits", "html", "quotes")
+    assert loading.load(tmp_path / "m").setup.strip == ("digits", "html", "quotes")
 
 
 def test_ranges():

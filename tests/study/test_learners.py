@@ -11,10 +11,10 @@ from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
-from classifier.evaluation import folds, metrics
-from classifier.learners import recalibration
-from classifier.learners.linear import normalised
 from classifier.study import experiment, setup
+from classifier.study.evaluation import folds, metrics
+from classifier.training import calibration
+from classifier.training.calibration import normalised
 from tests.support.corpora import MAIL, TOPICS, chosen, corpus, texts
 
 TRAIN, TEST = texts(noise=0.45)[:-2], texts(seed=1, each=10, noise=0.45)
@@ -143,7 +143,7 @@ def test_isotonic_agrees_with_scikit_learn():
     chance = np.random.default_rng(0)
     odds, fresh = chance.normal(size=300).round(1), np.linspace(-4, 4, 50)
     labels = (chance.normal(size=300) < odds).astype(int)
-    ours = recalibration.isotonic(np.outer(odds, [0, 1]), labels).apply(np.outer(fresh, [0, 1]))
+    ours = calibration.isotonic(np.outer(odds, [0, 1]), labels).apply(np.outer(fresh, [0, 1]))
     expected = IsotonicRegression(out_of_bounds="clip").fit(odds, labels).predict(fresh)
     assert np.exp(ours[:, 1]) == pytest.approx(expected, abs=1 / 599)
 
@@ -152,4 +152,4 @@ def test_platt_finds_the_slope_for_many_classes():
     chance = np.random.default_rng(0)
     scores = chance.normal(size=(5000, 4))
     labels = np.array([chance.choice(4, p=row) for row in np.exp(normalised(2 * scores))])
-    assert recalibration.platt(scores, labels).slope[0] == pytest.approx(2, rel=0.07)
+    assert calibration.platt(scores, labels).slope[0] == pytest.approx(2, rel=0.07)

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics as oracle
 
-from classifier.evaluation import folds, metrics, significance
-from classifier.evaluation.predictions import Predictions, ham_spam_scores
-from classifier.learners.linear import normalised
+from classifier.study.evaluation import folds, metrics, significance
+from classifier.study.evaluation.predictions import Predictions, ham_spam_scores
+from classifier.training.calibration import normalised
 
 LABELS = st.lists(st.integers(0, 3), min_size=6, max_size=60).map(np.array)
 

@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from classifier import model, model_file
+from classifier import loading
 from classifier.errors import DataError
+from classifier.models import model_file
 from classifier.study import experiment
 from tests.support.corpora import MAIL, TOPICS, chosen, corpus, message, texts
 
@@ -30,7 +31,7 @@ def saved(tmp_path, phrase, topics=MAIL):
 @pytest.mark.parametrize("phrase", PHRASES)
 def test_a_saved_model_scores_the_same_and_explains_exactly(tmp_path, phrase, topics):
     trained, path = saved(tmp_path, phrase, topics)
-    loaded, raws = model.load(path), ODD + [message(text) for _, text in texts(topics, 2, seed=1)]
+    loaded, raws = loading.load(path), ODD + [message(text) for _, text in texts(topics, 2, seed=1)]
     scores = loaded.scores(raws)
     assert loaded.setup == trained.setup
     assert np.array_equal(scores, trained.scores(raws))
@@ -43,14 +44,14 @@ def test_a_saved_model_scores_the_same_and_explains_exactly(tmp_path, phrase, to
 def test_scoring_needs_numpy_alone(tmp_path):
     _, path = saved(tmp_path, "weighted calibration=isotonic")
     script = (
-        "import sys; sys.modules['scipy'] = None; from classifier import model;"
-        "print(model.load(sys.argv[1]).log_odds([b'casino prize jackpot'])[0] > 0)"
+        "import sys; sys.modules['scipy'] = None; from classifier import loading;"
+        "print(loading.load(sys.argv[1]).log_odds([b'casino prize jackpot'])[0] > 0)"
     )
     assert subprocess.check_output([sys.executable, "-c", script, path]) == b"True\n"
 
 
 def test_a_model_from_the_first_release_still_opens():
-    stored = model.load(Path(__file__).with_name("first-release.model"))
+    stored = loading.load(Path(__file__).with_name("first-release.model"))
     evidence = {term.text for term in stored.explain(b"\nwin 50 prizes")}
     assert evidence >= {"win", "^^ win", "50 prizes", "[rize]", "<00>"}
     assert stored.log_odds([b"\nwin 50 prizes"])[0] == pytest.approx(0.798437, abs=1e-5)
@@ -73,4 +74,4 @@ def test_senseless_contents_are_refused_on_loading(tmp_path, spoil):
     spoil(about, arrays)
     model_file.write(path, about, arrays)
     with pytest.raises(DataError):
-        model.load(path)
+        loading.load(path)

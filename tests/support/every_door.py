@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 
-from milter import maildir
+from milter.mailboxes.maildir import writing
 from tests.support import clients
 from tests.support.daemon import daemon
 from tests.support.programs import ROOT, hamwise, wait_until
@@ -18,8 +18,8 @@ def probabilities(paths, folder):
     lines = hamwise("classify", "--json", "--user", USER, *paths).stdout.splitlines()
     found = {"classify": [float(f"{json.loads(line)['probability']:.6f}") for line in lines]}
     relay, watched = folder / "relay", folder / "watched"
-    maildir.create(relay)
-    maildir.create(watched)
+    writing.create(relay)
+    writing.create(watched)
     sockets = {door: folder / door for door in ("smtp", "lmtp", "milter", "spamd")}
     others = {"relay": relay, "maildir": [watched], "maildir_user": USER, "move_spam": False}
     with (
@@ -35,7 +35,7 @@ def probabilities(paths, folder):
             return _collect(relay)
 
         def watcher(raw):
-            return _collect(watched, original=maildir.deliver(watched, raw))
+            return _collect(watched, original=writing.deliver(watched, raw))
 
         doors = {
             "smtp": lambda raw: relayed(smtp, raw),

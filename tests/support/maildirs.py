@@ -6,11 +6,11 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from classifier.lessons.identity import identity
-from milter.screening import Screener
+from classifier.mail.identity import identity
+from milter.filtering.screening import Screener
+from milter.mailboxes.maildir.watcher import Watcher
 from milter.settings import Settings
-from milter.teaching import Teacher
-from milter.watcher.watcher import Watcher
+from milter.teaching.teacher import Teacher
 from tests.support.doors import GTUBE
 from tests.support.programs import wait_until
 

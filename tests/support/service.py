@@ -12,7 +12,7 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from classifier.mail_model import MailModel
+from classifier.models.mail_model import MailModel
 from tests.support import clients
 from tests.support.programs import HAMWISE, ROOT, free_port, need_root
 

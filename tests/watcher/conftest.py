@@ -1,6 +1,6 @@
 import pytest
 
-from milter.watcher import watcher
+from milter.mailboxes.maildir import watcher
 from tests.support.maildirs import Maildir
 
 

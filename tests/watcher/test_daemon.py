@@ -9,10 +9,10 @@ import psutil
 import pytest
 
 from benchmarks import watcher_stream
-from classifier.lessons.identity import identity
+from classifier.mail.identity import identity
+from milter.mailboxes.maildir import events
 from milter.settings import Settings
-from milter.teaching import store_for
-from milter.watcher import events
+from milter.teaching.teacher import store_for
 from tests.support.daemon import daemon
 from tests.support.maildirs import Maildir, ham, spam, watching
 from tests.support.programs import HAMWISE, need, wait_until
@@ -34,7 +34,7 @@ def labels(*raws, user=""):
         store.close()
 
 
-def test_p30_moves_lost_in_an_overflow_are_found(box):
+def test_moves_lost_in_an_overflow_are_found(box):
     missed, rescued = ham(), spam()
     with daemon("--maildir", box.path, "--model", "none") as d:
         box.put(missed)
@@ -58,7 +58,7 @@ def test_p30_moves_lost_in_an_overflow_are_found(box):
 
 
 @pytest.mark.parametrize(("limit", "value"), [("watches", 3), ("instances", 0)])
-def test_p31_at_an_inotify_limit_it_names_the_sysctl_and_polls(tmp_path, limit, value):
+def test_at_an_inotify_limit_it_names_the_sysctl_and_polls(tmp_path, limit, value):
     ann = Maildir(tmp_path / "mail/ann", ".Junk")
     command = in_namespace(f"echo {value} > /proc/sys/user/max_inotify_{limit}")
     with daemon("--maildir", tmp_path / "mail/*", "--model", "none", command=command) as d:
@@ -85,7 +85,7 @@ def test_a_full_disk_leaves_mail_as_it_is_until_there_is_room(tmp_path):
         assert not list(box.path.glob("**/tmp/*"))
 
 
-def test_p31_threads_do_not_grow_with_users(tmp_path):
+def test_threads_do_not_grow_with_users(tmp_path):
     boxes = [Maildir(tmp_path / f"user{n}", *(f".F{m}" for m in range(3))) for n in range(150)]
     before = psutil.Process().num_threads()
     with watching(tmp_path / "*"):
@@ -94,7 +94,7 @@ def test_p31_threads_do_not_grow_with_users(tmp_path):
         assert psutil.Process().num_threads() <= before + 3
 
 
-def test_p27_delivery_does_not_wait_for_a_bulk_move(box):
+def test_delivery_does_not_wait_for_a_bulk_move(box):
     files = [box.put(ham(), ".Archive", ":2,S") for _ in range(1000)]
     with watching(box) as w:
         teach, batches, waiting = w.teacher.teach, [], spam()

@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 from classifier.errors import SettingsError
+from milter.mailboxes.maildir import homes
 from milter.settings import Settings
-from milter.watcher import homes
 from tests.support.maildirs import Maildir, ham, watching
 from tests.support.programs import wait_until
 
@@ -64,7 +64,7 @@ def test_a_template_that_mixes_users_or_does_not_fit_is_refused(tmp_path, templa
         users(tmp_path, [], ["*/*"], maildir_user=template)
 
 
-def test_p25_a_maildir_teaches_the_user_whom_its_addresses_reach(tmp_path):
+def test_a_maildir_teaches_the_user_whom_its_addresses_reach(tmp_path):
     bob = Maildir(tmp_path / "example.org/bob", ".Junk")
     Maildir(tmp_path / "example.org/ann")
     raw = ham(b"Seventeen bargain parasols await collection")

@@ -5,8 +5,8 @@ import time
 import pytest
 
 from classifier.errors import StoreError
-from milter import tagging
-from milter.watcher import mailbox
+from milter.filtering import tagging
+from milter.mailboxes.maildir import mailbox
 from tests.support.maildirs import ham, spam, watching
 from tests.support.programs import wait_until
 
@@ -14,7 +14,7 @@ WAYS = ["rename", "link", "upload, then delete", "delete, then upload"]
 
 
 @pytest.mark.parametrize("how", WAYS)
-def test_p23_each_way_of_moving_teaches_once(box, how):
+def test_each_way_of_moving_teaches_once(box, how):
     with watching(box) as w:
         box.put(raw := ham())
         file = box.move(box.tagged(raw), ".Junk", how)
@@ -38,7 +38,7 @@ def test_rescued_spam_stays_rescued_until_it_is_moved_back(box, how):
         w.learns(raw, "spam")
 
 
-def test_p23_our_own_verdict_is_no_lesson_but_a_users_rule_is(box):
+def test_our_own_verdict_is_no_lesson_but_a_users_rule_is(box):
     with watching(box, move_spam=False) as w:
         by_sieve, by_client, by_own_rule = spam(), spam(), ham()
         for raw in by_sieve, by_own_rule:
@@ -51,7 +51,7 @@ def test_p23_our_own_verdict_is_no_lesson_but_a_users_rule_is(box):
 
 
 @pytest.mark.parametrize("bin", [".Trash", ".Deleted Items", ".Trash.2026", ".Skip", None])
-def test_p21_emptying_junk_teaches_nothing(box, bin):
+def test_emptying_junk_teaches_nothing(box, bin):
     with watching(box, trash_folders=("Skip",)) as w:
         box.put(raw := spam())
         file = box.tagged(raw, ".Junk")
@@ -65,7 +65,7 @@ def test_p21_emptying_junk_teaches_nothing(box, bin):
         assert w.taught == again.taught == []
 
 
-def test_p22_junk_to_any_ordinary_folder_is_a_rescue_and_to_a_subfolder_is_not(box):
+def test_junk_to_any_ordinary_folder_is_a_rescue_and_to_a_subfolder_is_not(box):
     with watching(box) as w:
         box.put(raw := spam())
         box.make(".Junk.Old")
@@ -180,7 +180,7 @@ def test_renaming_a_folder_teaches_only_if_its_role_changes(box):
 
 
 @pytest.mark.parametrize("how", ["rename", "upload, then delete"])
-def test_p30_moves_made_while_stopped_teach_as_live_ones_do(box, how):
+def test_moves_made_while_stopped_teach_as_live_ones_do(box, how):
     missed, rescued, binned, unseen = ham(), spam(), spam(), ham()
     with watching(box):
         for raw in missed, rescued, binned:

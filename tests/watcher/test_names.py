@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from milter.watcher.names import keyword_letters, parse
+from classifier.corpus.names import keyword_letters, parse
 
 NAMES = st.lists(st.sampled_from([*",:;!=.aST2", "U=", "S=", ":2,", "FMD5="])).map("".join)
 

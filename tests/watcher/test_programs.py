@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from classifier.lessons.identity import identity
-from milter import tagging
-from milter.screening import Screener
+from classifier.mail.identity import identity
+from milter.filtering import tagging
+from milter.filtering.screening import Screener
 from milter.settings import Settings
-from milter.teaching import store_for
+from milter.teaching.teacher import store_for
 from tests.support.dovecot import crlf, dovecot
 from tests.support.maildirs import Maildir, ham, spam, watching
 from tests.support.programs import HAMWISE, ROOT, need, wait_until
@@ -68,7 +68,7 @@ def hamwise_on_path(monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize(("nested", "junk"), [(False, ".Junk"), (True, "Junk")])
-def test_p13_dovecot_serves_tagged_mail_and_an_imap_move_teaches(nested, junk):
+def test_dovecot_serves_tagged_mail_and_an_imap_move_teaches(nested, junk):
     snippet = (CONFIG / "dovecot/99-hamwise.conf").read_text()
     good, bad = ham(), spam()
     with dovecot(nested=nested, extra=snippet) as server:
@@ -120,7 +120,7 @@ def test_an_imap_client_that_races_the_watcher_finds_each_message_once():
         assert not server.complaints()
 
 
-def test_p16_the_sieve_rule_files_all_that_is_flagged_and_nothing_else():
+def test_the_sieve_rule_files_all_that_is_flagged_and_nothing_else():
     screener = Screener(Settings(model="none", subject_tag="[SPAM]", quarantine_above=0.99))
     raws = [spam(), b"X-Spam-Flag: NO\n" + spam(), b"X-Spam-Flag: YES\n" + ham(), ham()]
     with dovecot(sieve=(CONFIG / "sieve/hamwise.sieve").read_text()) as server:
@@ -131,7 +131,7 @@ def test_p16_the_sieve_rule_files_all_that_is_flagged_and_nothing_else():
         assert not server.complaints()
 
 
-def test_p14_two_syncs_leave_one_copy_and_a_move_on_the_server_teaches(tmp_path):
+def test_two_syncs_leave_one_copy_and_a_move_on_the_server_teaches(tmp_path):
     good, bad, box = ham(), spam(), Maildir(tmp_path / "Mail", "INBOX")
     with dovecot() as server, watching(box) as w:
         config = tmp_path / "mbsyncrc"

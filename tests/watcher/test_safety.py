@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from classifier.errors import StoreError
-from milter import tagging
+from milter.filtering import tagging
+from milter.mailboxes.maildir import ledger, mailbox, rescan, swap
+from milter.mailboxes.maildir.disk import Disk
 from milter.settings import Settings
-from milter.watcher import ledger, mailbox, rescan, swap
-from milter.watcher.tree import Tree
 from tests.support.maildirs import Maildir, ham, spam, watching
 from tests.support.programs import need_root, wait_until
 
@@ -256,15 +256,15 @@ def test_a_record_that_turns_out_damaged_while_running_is_set_aside(box, caplog)
 def test_a_folder_that_cannot_be_read_at_the_first_start_keeps_its_old_mail(
     box, monkeypatch, caplog
 ):
-    old, files = box.put(spam(), info=":2,S"), Tree.files
+    old, files = box.put(spam(), info=":2,S"), Disk.files
 
-    def forbidden(tree, folder, *parts):
+    def forbidden(disk, folder, *parts):
         if not folder:
             raise PermissionError
-        return files(tree, folder, *parts)
+        return files(disk, folder, *parts)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Tree, "files", forbidden)
+        patch.setattr(Disk, "files", forbidden)
         with watching(box) as w:
             assert "the folder INBOX cannot be read" in caplog.text
             box.put(raw := ham(), ".Junk")

@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from milter import tagging
-from milter.watcher.names import parse
+from classifier.corpus.names import parse
+from milter.filtering import tagging
 from tests.support.maildirs import Maildir, ham, spam, watching
 from tests.support.programs import need_root, wait_until
 
@@ -19,7 +19,7 @@ def through_a_door(w, raw):
 
 @pytest.mark.parametrize(("make", "folder"), [(ham, ""), (spam, ".Junk")])
 @pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
-def test_p13_a_tagged_copy_replaces_the_file(box, tmp_path, make, folder, newline):
+def test_a_tagged_copy_replaces_the_file(box, tmp_path, make, folder, newline):
     need_root()
     raw = make().replace(b"\n", newline)
     with watching(box):
@@ -42,7 +42,7 @@ def test_p13_a_tagged_copy_replaces_the_file(box, tmp_path, make, folder, newlin
 
 
 @pytest.mark.parametrize("info", ["", ":2,F"])
-def test_p14_a_uid_stays_in_its_folder_and_is_dropped_on_a_move(box, info):
+def test_a_uid_stays_in_its_folder_and_is_dropped_on_a_move(box, info):
     good, bad = ham(), spam()
     with watching(box):
         before = box.put(good, name="1.host,U=7,FMD5=7e33", info=info)
@@ -52,7 +52,7 @@ def test_p14_a_uid_stays_in_its_folder_and_is_dropped_on_a_move(box, info):
         assert (moved.synced, moved.info) == (False, info)
 
 
-def test_p14_a_synced_file_that_dovecot_also_serves_gets_its_new_size(box):
+def test_a_synced_file_that_dovecot_also_serves_gets_its_new_size(box):
     (box.path / "dovecot-uidlist").touch()
     with watching(box):
         box.put(raw := ham(), name="1.host,U=7")
@@ -185,7 +185,7 @@ def test_what_is_not_plain_mail_is_left_alone_and_reported_once(box, caplog, con
     assert caplog.text.count(f"{file}: left alone") == 1
 
 
-def test_p29_a_dry_run_says_what_it_would_do_and_changes_nothing(tmp_path, caplog):
+def test_a_dry_run_says_what_it_would_do_and_changes_nothing(tmp_path, caplog):
     caplog.set_level("INFO")
     box = Maildir(tmp_path / "Maildir", ".Spam")
     rescued = box.put(ham(), ".Spam")

@@ -8,16 +8,16 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from classifier.evaluation import display, metrics, significance
-from classifier.evaluation.display import percent
-from classifier.evaluation.folds import Split
-from classifier.evaluation.predictions import Predictions
+from classifier.scoring.verdict import DEFAULT_THRESHOLD
 from classifier.study import experiment, inspection, setup
 from classifier.study.charts import Chart, Series
 from classifier.study.corpus import Corpus
+from classifier.study.evaluation import display, metrics, significance
+from classifier.study.evaluation.display import percent
+from classifier.study.evaluation.folds import Split
+from classifier.study.evaluation.predictions import Predictions
 from classifier.study.report.blocks import Block, Heading, Paragraph, Table
 from classifier.study.setup import Choices, Setup
-from classifier.verdict import DEFAULT_THRESHOLD
 
 _STEPS = {
     "Keep case": "fold-case=no",
@@ -108,7 +108,7 @@ class Study:
         if len(self.corpus.classes) <= _MOST_IN_MATRIX:
             yield Table(display.confusion_rows(figures))
         yield Heading("The most telling words", 3)
-        model, _ = experiment.train_text(self.corpus, self._setup("multinomial"))
+        model, _ = experiment.train(self.corpus, self._setup("multinomial"))
         top = inspection.top_words(model, 10).items()
         rows = [[name, "  ".join(word[:24] for word, _ in words)] for name, words in top]
         yield Table([["Class", "Words most likely in it, relative to the others"], *rows], left=2)

@@ -1,0 +1,1 @@
+"""The ordered stages that lead from a message to its verdict."""

@@ -1,0 +1,1 @@
+"""Fitting the filter's own model, and the arithmetic that the study kit shares with it."""

@@ -1,0 +1,101 @@
+"""Fitting and calibrating a MailModel on one site's own mail."""
+
+import numpy as np
+
+from classifier import workers
+from classifier.errors import DataError
+from classifier.features.extract import SLOTS, Features
+from classifier.models.mail_model import MailModel
+from classifier.training import calibration, weighted
+from classifier.training.matrix import Matrix
+
+# Chosen on the first 30% against the rest of nine streams: docs/accuracy.md.
+_SMOOTHING = 0.003
+_COST = 0.4
+_HARD_SHARE = 0.2  # of the messages: those that plain Bayes is least sure of
+_HARD_WEIGHT = 5  # what they count for in the ratios
+_BAYES_SHARE = 0.015  # of the plain ratios, which speak for features that the margin never needed
+
+_ENOUGH_STEPS = 4000  # past this many messages, a third pass changes nothing
+
+_FOLDS = 5
+_ENOUGH_HELD_OUT = 1600  # messages, of which only the few near the boundary tell anything
+_USUAL_SLOPE = 4.0
+
+
+def matrix_of(features: Features) -> Matrix:
+    """With a column for each slot."""
+    return Matrix(features.values(), features.slots, features.offsets(), SLOTS)
+
+
+def fit(features: Features, is_spam: np.ndarray, jobs: int = 1) -> MailModel:
+    """With several `jobs`, another process calibrates meanwhile. The model is the same."""
+    if is_spam.all() or not is_spam.any():
+        raise DataError("training needs both ham and spam", "add a source of the missing class")
+    fitter = _Fitter(matrix_of(features), is_spam)
+    with workers.meanwhile(fitter.calibration, jobs) as calibrated:
+        weights, bias = fitter.fit_without(np.zeros(len(is_spam), bool))
+        slope, intercept = calibrated()
+    trained_on = {"ham": int((~is_spam).sum()), "spam": int(is_spam.sum())}
+    weights, bias = slope * weights.take(fitter.slots), slope * bias + intercept
+    return MailModel.from_weights(features.groups, fitter.slots, weights, bias, trained_on)
+
+
+class _Fitter:
+    def __init__(self, rows: Matrix, is_spam: np.ndarray) -> None:
+        self.rows, self.is_spam = rows, is_spam
+        counts = rows.column_sizes_in(~is_spam), rows.column_sizes_in(is_spam)
+        self.slots = np.logical_or(*counts).nonzero()[0]
+        self.counts = [table.take(self.slots) for table in counts]  # of the slots in use
+
+    def fit_without(self, held: np.ndarray) -> tuple[np.ndarray, float]:
+        ham, spam = (self._counts_without(held, label) for label in (False, True))
+        scale = np.zeros(SLOTS, np.float32)
+        scale[self.slots] = _ratios(ham, spam)
+        margins = self.rows.dots(scale, ~held) * np.where(self.is_spam[~held], 1, -1)
+        hard = ~held
+        hard[~held] = margins < np.quantile(margins, _HARD_SHARE)
+        ham += (_HARD_WEIGHT - 1) * self._counts(hard & ~self.is_spam)
+        spam += (_HARD_WEIGHT - 1) * self._counts(hard & self.is_spam)
+        scale[self.slots] = ratios = _ratios(ham, spam)
+        passes = min(max(2, _ENOUGH_STEPS // len(held)), 20)
+        weights, bias = weighted.fit_scaled(
+            self.rows, self.is_spam, scale, _COST * ~held, passes=passes
+        )
+        weights[self.slots] += np.float32(_BAYES_SHARE) * ratios
+        return weights, bias
+
+    def calibration(self) -> tuple[float, float]:
+        scores, labels = [], []
+        for held in _held_out(self.is_spam):
+            weights, bias = self.fit_without(held)
+            scores += (self.rows.dots(weights, held) + bias).tolist()
+            labels += self.is_spam[held].tolist()
+        slope, intercept = calibration.near(_USUAL_SLOPE, np.array(scores), np.array(labels))
+        return max(slope, 0.1), intercept  # labels that are noise must not turn it upside down
+
+    def _counts_without(self, held: np.ndarray, label: bool) -> np.ndarray:
+        counts: np.ndarray = self.counts[label].copy()
+        if held.any():
+            counts -= self._counts(held & (self.is_spam == label))
+        return counts
+
+    def _counts(self, chosen: np.ndarray) -> np.ndarray:
+        counts: np.ndarray = self.rows.column_sizes_in(chosen).take(self.slots)
+        return counts
+
+
+def _ratios(ham: np.ndarray, spam: np.ndarray) -> np.ndarray:
+    ratios: np.ndarray = weighted.ratios(ham, spam, _SMOOTHING) * (ham + spam > 0)
+    return ratios
+
+
+def _held_out(is_spam: np.ndarray) -> list[np.ndarray]:
+    """As many of the stratified folds as calibration needs."""
+    fold = np.zeros(len(is_spam), int)
+    for members in is_spam, ~is_spam:
+        if members.sum() < _FOLDS:
+            return []
+        fold[members] = np.arange(members.sum()) % _FOLDS
+    needed = -(-_ENOUGH_HELD_OUT * _FOLDS // len(is_spam))
+    return [fold == number for number in range(min(needed, _FOLDS))]

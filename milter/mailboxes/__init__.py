@@ -1,0 +1,1 @@
+"""Watching people's mailboxes, to file their mail and to learn from them."""

@@ -1,0 +1,1 @@
+"""The doors that listen on a socket, and what they share."""

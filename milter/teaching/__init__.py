@@ -1,0 +1,1 @@
+"""Turning what people say and do into lessons."""
