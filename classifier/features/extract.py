@@ -50,6 +50,11 @@ class Features:
         """Message i has slots[offsets[i]:offsets[i + 1]]."""
         return np.concatenate([[0], self.sizes.sum(axis=1).cumsum()])
 
+    def only(self, row: int) -> "Features":
+        start = int(self.sizes[:row].sum())
+        slots = self.slots[start : start + int(self.sizes[row].sum())]
+        return Features(self.groups, slots, self.sizes[row : row + 1])
+
     def sums(self, weights: np.ndarray) -> np.ndarray:
         """Each cell's share of a linear score, given a weight beside each of `slots`."""
         if self._starts is None:

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from classifier.features import groups
-from classifier.features.extract import extract
+from classifier.features.extract import Features, extract
 from classifier.layers.batch import TEXT, Batch
 from classifier.mail.message import Message
 from classifier.models.mail_model import MailModel
@@ -32,23 +32,26 @@ class Base:
             checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
         return checksum
 
-    def log_odds(self, messages: Sequence[Message], raws: Sequence[bytes]) -> list[float]:
+    def features(self, messages: Sequence[Message], *, for_layers: bool) -> Features:
+        if isinstance(self.model, MailModel) and not for_layers:
+            return extract(messages, self.model.groups)
+        return extract(messages, self.groups)
+
+    def log_odds(
+        self, features: Features, messages: Sequence[Message], raws: Sequence[bytes] = ()
+    ) -> list[float]:
         """`raws` are the same messages, or empty for lessons."""
         if isinstance(self.model, MailModel):
-            log_odds = self.model.weigh(extract(messages, self.model.groups))
+            log_odds = self.model.weigh(features)
         else:
             log_odds = self.model.log_odds(raws or [_rebuilt(message) for message in messages])
         scores: list[float] = log_odds.tolist()
         return scores
 
-    def for_layers(
-        self, messages: Sequence[Message], raws: Sequence[bytes] = ()
-    ) -> tuple[list[float], Batch]:
-        features = extract(messages, self.groups)
+    def for_layers(self, messages: Sequence[Message]) -> tuple[list[float], Batch]:
+        features = self.features(messages, for_layers=True)
         batch = Batch.of(features, [message.sender for message in messages])
-        if isinstance(self.model, MailModel):
-            return self.model.weigh(features).tolist(), batch
-        return self.log_odds(messages, raws), batch
+        return self.log_odds(features, messages), batch
 
 
 def _rebuilt(message: Message) -> bytes:

@@ -74,8 +74,9 @@ def _encodable(value: Any) -> Any:
 def _decoder() -> "Decoder[Any]":
     import msgspec
 
+    defaults = Message._field_defaults
     fields = [
-        (name, kind, Message._field_defaults.get(name, (get_origin(kind) or kind)()))
+        (name, kind, defaults[name] if name in defaults else (get_origin(kind) or kind)())
         for name, kind in get_type_hints(Message).items()
     ]
     return msgspec.msgpack.Decoder(msgspec.defstruct("Excerpt", fields))

@@ -7,6 +7,7 @@ the way to the mailbox, give the same features, so every door gives the same sco
 import re
 from typing import NamedTuple
 
+from classifier.labels import Proof
 from classifier.mail import disguises, head, lists, markup, mime, verdicts
 from classifier.mail.decoding import header_text, to_text
 
@@ -37,6 +38,7 @@ class Message(NamedTuple):
     parts: list[tuple[str, str]]  # media type and file name
     images: int
     disguises: tuple[str, ...]
+    proof: Proof = ""  # no part of the bytes: whoever has checked the sender sets it
 
 
 def read(raw: bytes) -> Message:

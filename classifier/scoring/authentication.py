@@ -7,9 +7,8 @@ with no id none is. A header that makes no sense gives no evidence.
 import re
 from typing import NamedTuple
 
-from classifier.labels import Evidence
+from classifier.labels import Evidence, Proof
 from classifier.mail.message import Message
-from classifier.scoring.stages import Mail
 
 # Log odds. Spammers sign their mail too, so a pass says less than a failure. Of each method the
 # first result listed here counts: one good signature makes up for any number of broken ones.
@@ -22,17 +21,26 @@ _PIECE = re.compile(r'\\.|[()";]|[^\\()";]+')
 _RESULT = re.compile(r"\s*(\w+)\s*(?:/\s*\d+\s*)?=\s*(\w+)")
 
 
-class ByAuthentication(NamedTuple):
-    authserv_id: str
+class Checks(NamedTuple):
+    """What was found out about who sent a message."""
 
-    def log_odds(self, below: list[float], mail: Mail) -> list[float]:
-        return [
-            log_odds + sum(term.weight for term in _results(message, self.authserv_id))
-            for message, log_odds in zip(mail.messages, below, strict=True)
-        ]
+    proof: Proof = ""
+    terms: tuple[Evidence, ...] = ()
 
-    def evidence(self, below: float, mail: Mail) -> list[Evidence]:
-        return _results(mail.messages[0], self.authserv_id)
+
+UNCHECKED = Checks()
+
+
+def checks_of(message: Message, looked_up: Checks, authserv_id: str) -> Checks:
+    """What our own look-ups found, or else what the site's server recorded."""
+    if looked_up != UNCHECKED or not authserv_id:
+        return looked_up
+    terms = _results(message, authserv_id)
+    found = {term.text for term in terms}
+    proof: Proof = (
+        "verified" if "dmarc=pass" in found else "forged" if "dmarc=fail" in found else ""
+    )
+    return Checks(proof, tuple(terms))
 
 
 def _results(message: Message, authserv_id: str) -> list[Evidence]:

@@ -32,7 +32,7 @@ def replay(
     for some, (mail, identities) in process(partial(_read, scorer), documents, jobs):
         for row, (document, name) in enumerate(zip(some, identities, strict=True)):
             one = mail.only(row)
-            (log_odds,) = scorer.log_odds(one, [("site", learner.layer())])
+            log_odds = scorer.through(one, [("site", learner.layer())]).verdicts[0].log_odds
             is_news = document.label in HAM_SPAM and labels.get(name) != document.label
             if one.batch and is_news and teaches(document, log_odds):
                 labels[name] = document.label
@@ -41,5 +41,5 @@ def replay(
 
 
 def _read(scorer: Scorer, raws: list[bytes]) -> tuple[Mail, list[bytes]]:
-    mail = scorer.read(raws, features=True)
+    mail = scorer.read(raws, for_layers=True)
     return mail, [identity(raw) for raw in mail.raws]

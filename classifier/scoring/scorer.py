@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING
 from classifier.errors import UsageError
 from classifier.labels import HAM_SPAM, Evidence
 from classifier.layers.base import Base
+from classifier.layers.batch import Batch
 from classifier.mail import verdicts
 from classifier.mail.message import read
 from classifier.models.model import Model
-from classifier.scoring.authentication import ByAuthentication
-from classifier.scoring.stages import ByLessons, ByModel, ByTestString, Mail, Stage
+from classifier.scoring.authentication import UNCHECKED, Checks, checks_of
+from classifier.scoring.scores import Scores, Step
+from classifier.scoring.stages import ByChecks, ByLessons, ByModel, ByTestString, Mail, Stage
 from classifier.scoring.verdict import DEFAULT_THRESHOLD, Verdict, judge
 
 if TYPE_CHECKING:
@@ -54,40 +56,43 @@ class Scorer:
         return [
             ByModel(self.model),
             *(ByLessons(whose, layer, self._base, self.threshold) for whose, layer in layers),
-            *([ByAuthentication(self._authserv_id)] if self._authserv_id else []),
+            ByChecks(),
             ByTestString(),
         ]
 
-    def read(self, raws: Sequence[bytes], *, features: bool) -> Mail:
+    def read(
+        self, raws: Sequence[bytes], looked_up: Sequence[Checks] = (), *, for_layers: bool
+    ) -> Mail:
         if self._subject_tag:
             raws = [verdicts.untagged(raw, self._subject_tag) for raw in raws]
-        messages = [read(raw) for raw in raws]
-        if features:
-            return Mail(raws, messages, *self._base.for_layers(messages, raws))
-        return Mail(raws, messages, self._base.log_odds(messages, raws), None)
+        messages, checks = [read(raw) for raw in raws], looked_up or [UNCHECKED] * len(raws)
+        if looked_up or self._authserv_id:
+            pairs = zip(messages, checks, strict=True)
+            checks = [checks_of(message, found, self._authserv_id) for message, found in pairs]
+            messages = [m._replace(proof=c.proof) for m, c in zip(messages, checks, strict=True)]
+        features = self._base.features(messages, for_layers=for_layers)
+        batch = Batch.of(features, [one.sender for one in messages]) if for_layers else None
+        by_model = self._base.log_odds(features, messages, raws)
+        return Mail(raws, messages, checks, features, by_model, batch)
 
-    def log_odds(self, mail: Mail, layers: Layers) -> list[float]:
-        scores: list[float] = []
+    def through(self, mail: Mail, layers: Layers) -> Scores:
+        steps, log_odds = [], [0.0] * len(mail.messages)
         for stage in self.stages(layers):
-            scores = stage.log_odds(scores, mail)
-        return scores
+            steps.append(Step(stage, log_odds, log_odds := stage.log_odds(log_odds, mail)))
+        return Scores(mail, steps, [judge(one, self.threshold) for one in log_odds])
+
+    def score(
+        self, raws: Sequence[bytes], user: str = "", looked_up: Sequence[Checks] = ()
+    ) -> Scores:
+        """With no user, the site's lessons alone count. `looked_up` lies beside `raws`."""
+        layers = self._layers(user)
+        return self.through(self.read(raws, looked_up, for_layers=bool(layers)), layers)
 
     def verdicts(self, raws: Sequence[bytes], user: str = "") -> list[Verdict]:
-        """With no user, the site's lessons alone count."""
-        if not raws:
-            return []
-        layers = self._layers(user)
-        scores = self.log_odds(self.read(raws, features=bool(layers)), layers)
-        return [judge(log_odds, self.threshold) for log_odds in scores]
+        return self.score(raws, user).verdicts if raws else []
 
     def explain(self, raw: bytes, user: str = "") -> list[Evidence]:
-        """Terms that add up to the log odds."""
-        layers, below, terms = self._layers(user), [0.0], []
-        mail = self.read([raw], features=bool(layers))
-        for stage in self.stages(layers):
-            terms += stage.evidence(below[0], mail)
-            below = stage.log_odds(below, mail)
-        return terms
+        return self.score([raw], user).evidence(0)
 
     def refresh(self) -> None:
         """Bring the derived weights up to date with the lessons. It may take long.

@@ -4,12 +4,13 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from classifier.features.extract import named
+from classifier.features.extract import Features, named
 from classifier.labels import Evidence
 from classifier.layers.base import Base
 from classifier.layers.batch import Batch
 from classifier.mail.message import Message
 from classifier.models.model import Model
+from classifier.scoring.authentication import Checks
 
 if TYPE_CHECKING:
     from classifier.layers.layer import Layer
@@ -24,13 +25,22 @@ class Mail(NamedTuple):
 
     raws: Sequence[bytes]
     messages: Sequence[Message]
+    checks: Sequence[Checks]
+    features: Features
     by_model: list[float]  # log odds
-    batch: Batch | None  # the features, if any stage needs them
+    batch: Batch | None  # the features as layers read them, if there are any layers
 
     def only(self, row: int) -> "Mail":
         one = slice(row, row + 1)
         batch = self.batch and self.batch.only(row)
-        return Mail(self.raws[one], self.messages[one], self.by_model[one], batch)
+        return Mail(
+            self.raws[one],
+            self.messages[one],
+            self.checks[one],
+            self.features.only(row),
+            self.by_model[one],
+            batch,
+        )
 
 
 class Stage(Protocol):
@@ -71,6 +81,17 @@ class ByLessons(NamedTuple):
     def _sure(self) -> float:
         """A correction must get past the threshold, however high that is set."""
         return 1 - math.log(max(1 - self.threshold, 1e-17))
+
+
+class ByChecks:
+    def log_odds(self, below: list[float], mail: Mail) -> list[float]:
+        return [
+            log_odds + sum(term.weight for term in checks.terms) if checks.terms else log_odds
+            for checks, log_odds in zip(mail.checks, below, strict=True)
+        ]
+
+    def evidence(self, below: float, mail: Mail) -> list[Evidence]:
+        return list(mail.checks[0].terms)
 
 
 class ByTestString:

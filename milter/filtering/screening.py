@@ -9,6 +9,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import count, repeat
 from typing import NamedTuple
 
 from classifier import loading
@@ -16,6 +17,7 @@ from classifier.lessons.users import Users
 from classifier.mail import verdicts
 from classifier.models.model import Model
 from classifier.scoring.scorer import Scorer
+from classifier.scoring.scores import Scores
 from classifier.scoring.verdict import Verdict
 from milter.filtering import seal, tagging
 from milter.filtering.tagging import Action
@@ -34,7 +36,10 @@ class Screened(NamedTuple):
     outcome: Outcome
     seconds: float
     user: str
-    size: int
+    raw: bytes
+    recipients: Sequence[str]
+    scores: Scores | None
+    row: int  # of `scores`
     error: Exception | None  # why the message is unscored
 
 
@@ -168,23 +173,26 @@ def points(verdict: Verdict, threshold: float) -> float:
 def _screen(loaded: _Loaded, jobs: list[_Job]) -> list[Screened]:
     started, failure = time.perf_counter(), None
     users = [""] * len(jobs)
+    places: Sequence[tuple[Scores | None, int]]
     try:
         users = [loaded.users.for_recipients(job.recipients) for job in jobs]
-        judged = {}
+        rows = {}
         for user in set(users):
             raws = [job.raw for job, owner in zip(jobs, users, strict=True) if owner == user]
-            judged[user] = iter(loaded.scorer.verdicts(raws, user))
+            rows[user] = zip(repeat(loaded.scorer.score(raws, user)), count())
+        places = scored = [next(rows[user]) for user in users]
         outcomes = [
-            _scored(loaded, job, next(judged[user])) for job, user in zip(jobs, users, strict=True)
+            _scored(loaded, job, scores.verdicts[row])
+            for job, (scores, row) in zip(jobs, scored, strict=True)
         ]
     except Exception as error:
         if len(jobs) > 1:  # one bad message must not cost the others their scores
             return [_screen(loaded, [job])[0] for job in jobs]
-        outcomes, failure = [unscored(loaded.settings)], error
+        outcomes, places, failure = [unscored(loaded.settings)], [(None, 0)], error
     seconds = time.perf_counter() - started
     return [
-        Screened(job.door, job.id, outcome, seconds, user, len(job.raw), failure)
-        for job, outcome, user in zip(jobs, outcomes, users, strict=True)
+        Screened(job.door, job.id, outcome, seconds, user, job.raw, job.recipients, *place, failure)
+        for job, outcome, user, place in zip(jobs, outcomes, users, places, strict=True)
     ]
 
 

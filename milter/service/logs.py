@@ -44,7 +44,7 @@ def log_message(screened: Screened) -> None:
     line = (
         f"door={screened.door} id={_word(screened.id)} user={_word(screened.user)}"
         f" verdict={result} action={screened.outcome.action}"
-        f" bytes={screened.size} ms={screened.seconds * 1000:.2f}"
+        f" bytes={len(screened.raw)} ms={screened.seconds * 1000:.2f}"
     )
     if verdict:
         log.info(line)

@@ -29,6 +29,9 @@ _RANGES: dict[str, tuple[float, float]] = {
     "idle_timeout": (0.01, _DAY),
     "relay_timeout": (0.01, _DAY),
     "rescan_interval": (0.01, 30 * _DAY),
+    "settle_after": (0, 365 * _DAY),
+    "history_days": (0, 3650),
+    "max_history_mb": (1, 10**8),
     "workers": (1, 256),
     "shutdown_timeout": (0, _DAY),
 }

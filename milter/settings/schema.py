@@ -47,6 +47,8 @@ class Settings:
     max_lessons_per_user: int = 20_000
     max_store_mb: int = 2048
     layer_cache_mb: int = 8
+    settle_after: float = 2 * 24 * 3600
+    learn_settled: bool = True
     aliases: dict[str, str] = field(default_factory=dict)
     recipient_delimiter: str = "+"
     local_domains: tuple[str, ...] = ()  # bob@ any of these is the user bob
@@ -77,6 +79,13 @@ class Settings:
     trash_folders: tuple[str, ...] = ()
     rescan_interval: float = 300
     dry_run: bool = False
+
+    # History and the web page
+    history_days: int = 30
+    max_history_mb: int = 1024
+    web: str = ""
+    web_url: str = ""  # where people reach the page, if that is not `web` itself
+    web_login: str = ""  # the IMAP server that checks passwords
 
     # Daemon
     workers: int = 1

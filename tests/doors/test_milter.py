@@ -97,11 +97,11 @@ def test_reject_quarantine_and_subject_tag(site, screener_with):
 
 
 def test_a_fault_passes_or_defers(site, screener_with):
-    site.screener.scorer.verdicts = failing
+    site.screener.scorer.score = failing
     copy = delivered(site, forged(HAM))
     assert b"X-Hamwise: unscored\n" in copy and b"forged" not in copy
     change(site, screener_with, on_error="defer")
-    site.screener.scorer.verdicts = failing
+    site.screener.scorer.score = failing
     with pytest.raises(smtplib.SMTPDataError, match="451"):
         site.send(crlf(HAM))
 

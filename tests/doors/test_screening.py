@@ -18,7 +18,8 @@ from tests.support.programs import hamwise, need_root
 
 
 def scoring(screener, log_odds):
-    screener.scorer.verdicts = lambda raws, user: [judge(log_odds, screener.settings.threshold)]
+    score, verdict = screener.scorer.score, judge(log_odds, screener.settings.threshold)
+    screener.scorer.score = lambda *arguments: score(*arguments)._replace(verdicts=[verdict])
     return screener
 
 
@@ -61,7 +62,7 @@ def test_every_action_keeps_the_flag(screener_with, log_odds, action):
 @pytest.mark.parametrize(("on_error", "action"), [("pass", "deliver"), ("defer", "defer")])
 def test_unscored_mail_follows_the_setting_and_is_reported(screener_with, on_error, action):
     screener = screener_with(on_error=on_error)
-    screener.scorer.verdicts = failing
+    screener.scorer.score = failing
     outcome = screener.screen(HAM, door="test", id="A1")
     assert outcome == (None, action, [("X-Hamwise", "unscored")], "")
     [seen] = screener.seen
@@ -151,13 +152,13 @@ def test_a_topic_model_adds_its_header(screener_with, tmp_path):
 
 async def test_a_large_message_is_scored_off_the_event_loop(screener_with):
     screener = screener_with()
-    verdicts, threads = screener.scorer.verdicts, []
+    verdicts, threads = screener.scorer.score, []
 
     def watched(*arguments):
         threads.append(threading.current_thread())
         return verdicts(*arguments)
 
-    screener.scorer.verdicts = watched
+    screener.scorer.score = watched
     outcome = await screener.screen_async(SPAM + b"word " * 5_000_000, door="test")
     assert outcome.verdict.verdict == "spam"
     assert threads != [threading.current_thread()]
@@ -165,13 +166,13 @@ async def test_a_large_message_is_scored_off_the_event_loop(screener_with):
 
 async def test_messages_that_arrive_together_keep_their_own_outcomes(screener_with):
     screener = screener_with(model="")
-    verdicts, sizes = screener.scorer.verdicts, []
+    verdicts, sizes = screener.scorer.score, []
 
-    def fussy(raws, user):
+    def fussy(raws, *rest):
         sizes.append(len(raws))
-        return failing() if b"bad" in raws else verdicts(raws, user)
+        return failing() if b"bad" in raws else verdicts(raws, *rest)
 
-    screener.scorer.verdicts = fussy
+    screener.scorer.score = fussy
     mail = [(HAM + b"offer%d " % n * n, [f"user{n % 2}"]) for n in range(40)] + [(b"bad", [])]
     together = await asyncio.gather(*(screener.screen_async(*m, door="test") for m in mail))
     assert max(sizes) > 1

@@ -88,10 +88,10 @@ def test_a_fault_passes_or_defers(door_with):
     with door_with() as door:
         door.screener.scorer.explain = failing
         assert b"hamwise: spam" in spamc(door, "-R", stdin=SPAM)
-        door.screener.scorer.verdicts = failing
+        door.screener.scorer.score = failing
         assert spamc(door, "-E", stdin=forged(SPAM)) == b"X-Hamwise: unscored\n" + SPAM
     with door_with(on_error="defer") as door:
-        door.screener.scorer.verdicts = failing
+        door.screener.scorer.score = failing
         assert spamd(door.address, "PROCESS", SPAM).code == os.EX_TEMPFAIL
 
 

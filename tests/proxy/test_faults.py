@@ -109,7 +109,7 @@ def test_a_next_hop_that_tired_of_waiting_is_told_again(proxy, hop, stage, fault
 @pytest.mark.parametrize(("on_error", "code"), [("pass", 250), ("defer", 451)])
 def test_unscored_mail_is_passed_or_deferred(proxy, hop, on_error, code):
     door = proxy(hop.url, on_error=on_error)
-    door.screener.scorer.verdicts = failing
+    door.screener.scorer.score = failing
     assert codes(door.client().send(crlf(forged(HAM)))) == [code]
     assert hop.messages == ([b"X-Hamwise: unscored\r\n" + ham] if code == 250 else [])
     assert door.seen[0].error

@@ -86,7 +86,7 @@ def test_each_message_has_one_log_line_that_a_sender_cannot_forge():
 def test_unscored_mail_is_counted_and_logged():
     milter, metrics = address(), address()
     broken = patched(
-        "from classifier.scoring.scorer import Scorer; Scorer.verdicts = lambda *_: 1 / 0"
+        "from classifier.scoring.scorer import Scorer; Scorer.score = lambda *_: 1 / 0"
     )
     with daemon("--milter", milter, "--metrics", metrics, command=broken) as d:
         with clients.Milter(milter) as client:
