@@ -39,6 +39,8 @@ class Message(NamedTuple):
     images: int
     disguises: tuple[str, ...]
     proof: Proof = ""  # no part of the bytes: whoever has checked the sender sets it
+    # One text for each attachment. They may convict and never acquit, and no lesson keeps them.
+    attached: tuple[str, ...] = ()
 
 
 def read(raw: bytes) -> Message:

@@ -6,8 +6,9 @@ A sender can write the same, so whoever acts on a mark checks its seal or risks 
 import binascii
 import re
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
+from classifier.labels import Proof
 from classifier.mail import head
 
 _NAME = rb"[xX]-(?i:(?:spam|hamwise)(?:-[!-9;-~]*)?)"
@@ -16,6 +17,7 @@ FIELD = re.compile(rb"\n" + _NAME + rb"[ \t]*:")
 _MARK = re.compile(
     rb"(?im)^X-Hamwise:\s*+(ham|unsure|spam|unscored)\b"
     rb"(?:;\s*+probability=([01]\.\d{1,20}))?(?:;\s*+seal=(\w{24}))?"
+    rb"(?:;\s*+sender=(verified|unproven|forged)\b)?"
 )
 
 
@@ -25,17 +27,20 @@ class Mark(NamedTuple):
     verdict: str  # "ham", "unsure", "spam" or "unscored"
     probability: float | None = None
     seal: str = ""
+    sender: Proof = ""  # written last, so that programs which know only the others still match
 
     def __str__(self) -> str:
         probability = "" if self.probability is None else f"; probability={self.probability:.6f}"
-        return self.verdict + probability + (self.seal and f"; seal={self.seal}")
+        seal = self.seal and f"; seal={self.seal}"
+        return self.verdict + probability + seal + (self.sender and f"; sender={self.sender}")
 
 
 def mark(raw: bytes) -> Mark | None:
     if not (found := _MARK.search(raw, *head.span(raw))):
         return None
-    verdict, probability, seal = (part.decode() for part in found.groups(b""))
-    return Mark(verdict.lower(), float(probability) if probability else None, seal)
+    verdict, probability, seal, sender = (part.decode() for part in found.groups(b""))
+    proof = cast(Proof, sender.lower())
+    return Mark(verdict.lower(), float(probability) if probability else None, seal, proof)
 
 
 def removed(fields: bytes) -> bytes:
