@@ -29,6 +29,7 @@ class Recipe(msgspec.Struct, forbid_unknown_fields=True):
     old_bayes_share: float
     least_count: int
     padded_weight: float
+    set_aside: list[str]
     signs: dict[str, float]
     sources: list[Source]
 
