@@ -46,7 +46,7 @@ SENTENCES = {
     "urgent": "The sender marked it as urgent.",
     # The recipient
     "recipient-in-link": "A link has your address built into it.",
-    "recipient-in-name": "The sender's name uses your own site's name, but it comes from elsewhere.",
+    "recipient-in-name": "The sender's name uses your site's name, but it comes from elsewhere.",
     "recipient-in-opening": "Your address appears in its first lines.",
     "recipient-in-subject": "Your address, or the part after its @, appears in the subject.",
     "to-nobody": "It is not addressed to anyone.",
