@@ -1,10 +1,12 @@
 """Messages as every layer reads them, prepared once."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from classifier.features.extract import SLOT_BITS, Features
+from classifier.labels import Proof
 from classifier.layers import memory
 
 TEXT = ("body", "subject")  # the groups that make a near copy; they come first
@@ -23,7 +25,7 @@ class Batch(NamedTuple):
     sketches: np.ndarray
 
     @classmethod
-    def of(cls, features: Features, senders: list[str]) -> Self:
+    def of(cls, features: Features, senders: list[str], proofs: Sequence[Proof] = ()) -> Self:
         sketches, spans, end = np.zeros((len(senders), memory.WIDTH), np.uint64), [], 0
         for sizes, sender, sketch in zip(features.sizes.tolist(), senders, sketches, strict=True):
             text = slice(end, end + sum(sizes[: len(TEXT)]))

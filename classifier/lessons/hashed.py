@@ -6,6 +6,7 @@ Numbers are little-endian. The format byte sets it apart from an excerpt.
 """
 
 import struct
+from collections.abc import Sequence
 from typing import get_args
 
 import numpy as np
@@ -19,7 +20,7 @@ _PREFIX = struct.Struct("<BBH")
 _PROOFS: tuple[Proof, ...] = get_args(Proof)
 
 
-def pack(features: Features, proofs: list[Proof]) -> list[bytes]:
+def pack(features: Features, proofs: list[Proof], senders: Sequence[str] = ()) -> list[bytes]:
     """One for each message."""
     names, edges = " ".join(features.groups).encode(), features.offsets().tolist()
     sizes, slots = features.sizes.astype("<u2"), features.slots.astype("<u4", copy=False)
