@@ -18,7 +18,7 @@ from classifier.corpus.document import Document
 from classifier.corpus.folders import Role, role
 from classifier.errors import DataError, MissingInputError
 
-_LABELS = {Role.JUNK: "spam", Role.ORDINARY: "ham", Role.SENT: "ham"}
+_LABELS = {Role.JUNK: "spam", Role.ORDINARY: "ham", Role.ARCHIVE: "ham", Role.SENT: "ham"}
 _TABLES = (".csv", ".tsv", ".tab")
 _INDEXES = ("index", ".idx")
 _ARCHIVES = (".gz", ".tgz", ".bz2", ".xz", ".zst", ".zip", ".tar", ".7z")

@@ -61,7 +61,7 @@ def test_a_maildir_comes_in_order_of_arrival(tmp_path):
         (".Gel&APY-schte Elemente", Role.TRASH),
         ("[Gmail]/Spam", Role.JUNK),
         (".Rubbish.2026", Role.JUNK),
-        (".Projects.Spam", Role.ORDINARY),
+        (".Projects.Spam", Role.DOUBTFUL),
         ("", Role.ORDINARY),
     ],
 )
