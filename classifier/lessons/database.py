@@ -1,4 +1,4 @@
-"""The SQLite file that holds the lessons: its layout, its transactions and its failures.
+"""The SQLite file that holds the lessons: its transactions and its failures.
 
 Every transaction opens its own connection, so threads and forked workers share no handle, and a
 restored file is used at once. Reading creates nothing. A write is on disk when it returns, and
@@ -12,45 +12,10 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from classifier.errors import StoreError
+from classifier.lessons import schema
 from classifier.private import make_file
 
-FORMAT = 1
-_APPLICATION = int.from_bytes(b"hamw")
 _LOCK_SECONDS = 60
-
-_SCHEMA = (
-    # One row per Change. A stamp orders it; with no label it only records a removal.
-    """CREATE TABLE changes (
-        stamp BLOB NOT NULL UNIQUE, user TEXT NOT NULL, identity BLOB NOT NULL,
-        label TEXT, excerpt BLOB NOT NULL, UNIQUE (user, identity))""",
-    "CREATE INDEX log ON changes (user, stamp, label)",
-    # A summary that the triggers keep. `rewrites` is random, so that it never comes back.
-    """CREATE TABLE users (
-        user TEXT PRIMARY KEY, ham INTEGER, spam INTEGER, bytes INTEGER, rewrites INTEGER
-    ) WITHOUT ROWID""",
-    """CREATE TRIGGER added AFTER INSERT ON changes WHEN new.label IS NOT NULL BEGIN
-        INSERT OR IGNORE INTO users VALUES (new.user, 0, 0, 0, random() & 0x7fffffffffffffff);
-        UPDATE users SET
-            ham = ham + (new.label = 'ham'), spam = spam + (new.label = 'spam'),
-            bytes = bytes + length(new.excerpt),
-            rewrites = CASE WHEN EXISTS (
-                SELECT 1 FROM changes WHERE user = new.user AND stamp > new.stamp AND label NOT NULL
-            ) THEN random() & 0x7fffffffffffffff ELSE rewrites END
-        WHERE user = new.user;
-    END""",
-    """CREATE TRIGGER removed AFTER DELETE ON changes WHEN old.label IS NOT NULL BEGIN
-        UPDATE users SET
-            ham = ham - (old.label = 'ham'), spam = spam - (old.label = 'spam'),
-            bytes = bytes - length(old.excerpt), rewrites = random() & 0x7fffffffffffffff
-        WHERE user = old.user;
-        DELETE FROM users WHERE user = old.user AND ham + spam = 0;
-    END""",
-    # With Redis: the changes that it still has to get or to drop, and how far we have read.
-    "CREATE TABLE outbox (stamp BLOB PRIMARY KEY, obsolete INTEGER NOT NULL) WITHOUT ROWID",
-    "CREATE TABLE sharing (cursor BLOB NOT NULL)",
-    f"PRAGMA application_id = {_APPLICATION}",
-    f"PRAGMA user_version = {FORMAT}",
-)
 
 
 class DamagedStoreError(StoreError):
@@ -69,12 +34,14 @@ class Database:
         with self.explained():
             if self.size():
                 with closing(self._connect()) as db:
+                    db.execute("PRAGMA temp_store = MEMORY")
                     db.execute("BEGIN")
-                    if self._has_tables(db):
+                    if version := self._version(db):
+                        run(db, schema.VIEW_1 if version == 1 else ())
                         yield db
                         return
             with closing(sqlite3.connect(":memory:")) as db:
-                _create_tables(db)
+                run(db, schema.CREATE)
                 yield db
 
     @contextmanager
@@ -94,15 +61,14 @@ class Database:
                 db.execute("PRAGMA temp_store = MEMORY")
                 db.execute("PRAGMA cache_size = -16384")  # KiB; a spill would lock readers out
                 db.execute("BEGIN IMMEDIATE")
-                if not self._has_tables(db):
-                    _create_tables(db)
+                run(db, (schema.CREATE, schema.MIGRATE_1, ())[self._version(db)])
                 yield db
                 db.execute("COMMIT")
 
-    def check(self) -> None:
-        """Reads the structure of the whole file."""
+    def check(self, pragma: str = "quick_check") -> None:
+        """Reads the structure of the whole file. "integrity_check" compares the indexes too."""
         with self.reading() as db:
-            (finding,) = db.execute("PRAGMA quick_check(1)").fetchone()
+            (finding,) = db.execute(f"PRAGMA main.{pragma}(1)").fetchone()
         if finding != "ok":
             raise self._damaged(finding.splitlines()[-1])
         self._found_sound = True
@@ -132,18 +98,19 @@ class Database:
         if os.geteuid() == 0 and self.path.lstat().st_uid not in (0, self.path.stat().st_uid):
             raise StoreError(f"{self.path} is a link to another account's file", "remove the link")
         uri = f"{self.path.absolute().as_uri()}?mode=rw"
-        return sqlite3.connect(uri, _LOCK_SECONDS, isolation_level=None, uri=True)
+        return sqlite3.connect(uri, timeout=_LOCK_SECONDS, isolation_level=None, uri=True)
 
-    def _has_tables(self, db: sqlite3.Connection) -> bool:
+    def _version(self, db: sqlite3.Connection) -> int:
+        """0 for a file that has no tables yet."""
         (application,) = db.execute("PRAGMA application_id").fetchone()
         (version,) = db.execute("PRAGMA user_version").fetchone()
         if not (application or db.execute("SELECT 1 FROM sqlite_master").fetchone()):
-            return False
-        if application != _APPLICATION:
+            return 0
+        if application != schema.APPLICATION or version < 1:
             raise self._damaged("it is no store of lessons")
-        if version > FORMAT:
+        if version > schema.FORMAT:
             raise StoreError(f"{self.path} has the later format {version}", "upgrade hamwise")
-        return True
+        return int(version)
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -169,6 +136,6 @@ class Database:
 _REMEDY = "check the free space and the permissions of the state folder"
 
 
-def _create_tables(db: sqlite3.Connection) -> None:
-    for statement in _SCHEMA:
+def run(db: sqlite3.Connection, statements: tuple[str, ...]) -> None:
+    for statement in statements:
         db.execute(statement)

@@ -11,22 +11,22 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
 from os import urandom
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from msgspec import DecodeError, Raw, msgpack
 
 from classifier.errors import SettingsError, StoreError, UnavailableError
-from classifier.lessons.changes import Change
-from classifier.lessons.lesson import Lesson
+from classifier.lessons.change import Change
 
-FORMAT = 1
+FORMAT = 2
 FEED_LENGTH = 10_000  # entries; a host that falls further behind compares all stamps instead
 _CHANGES, _FEED = "hamwise:changes", "hamwise:feed"
 _BIRTH = b"birth"  # a random field of the hash, which shows if the hash alone was lost
 _ENTRIES_AT_ONCE = 100
 _PATIENCE = 5  # seconds
-_Fields = tuple[str, bytes, Literal["ham", "spam"] | None, bytes]
+_Fields1 = tuple[str, bytes, str | None, bytes]
+_Fields = tuple[str, bytes, str | None, bytes, int, int, bytes, int]  # and last the checksum
 
 
 class News(NamedTuple):
@@ -73,7 +73,8 @@ class Exchange:
             return None
         with self._together() as redis:
             redis.hget(_CHANGES, _BIRTH).xrange(_FEED, place, count=_ENTRIES_AT_ONCE)
-            found, entries = redis.execute()
+            # As in `ping`: a host that only reads must not stay on a server that was demoted.
+            found, entries, _ = redis.hdel(_CHANGES, b"").execute()
         if found != birth or not entries or entries[0][0] != place:
             return None
         news = News(birth + b" " + entries[-1][0], [], [])
@@ -104,7 +105,9 @@ class Exchange:
     def send(self, added: Sequence[Change], dropped: Sequence[bytes]) -> None:
         with self._together() as redis:
             if added:
-                packed = {new.stamp: msgpack.encode((FORMAT, new[1:])) for new in added}
+                packed = {
+                    new.stamp: msgpack.encode((FORMAT, (*new[1:], new.checksum()))) for new in added
+                }
                 redis.hset(_CHANGES, mapping=packed)
             if dropped:
                 redis.hdel(_CHANGES, *dropped)
@@ -112,8 +115,9 @@ class Exchange:
             redis.execute()
 
     def ping(self) -> None:
+        """It deletes a field that never exists, which a read-only replica refuses."""
         with self._together() as redis:
-            redis.hget(_CHANGES, _BIRTH).xrange(_FEED, count=1).execute()
+            redis.hget(_CHANGES, _BIRTH).xrange(_FEED, count=1).hdel(_CHANGES, b"").execute()
 
     def close(self) -> None:
         if self._client:
@@ -124,13 +128,16 @@ class Exchange:
             version, fields = msgpack.decode(packed, type=tuple[int, Raw])
             if version > FORMAT:
                 raise UnavailableError(f"{self.name} has the later format {version}", "upgrade")
-            user, identity, label, excerpt = msgpack.decode(fields, type=_Fields)
-            if label:
-                Lesson(user, identity, label, excerpt).check()
+            if version == 1:
+                change = Change(stamp, *msgpack.decode(fields, type=_Fields1), names=None).dated()
+                change.check(None)
+            else:
+                record = msgpack.decode(fields, type=_Fields)
+                (change := Change(stamp, *record[:-1])).check(record[-1])
         except (DecodeError, ValueError, StoreError):
             return None
         in_range = len(stamp) >= 16 and b"\0" < stamp < b"\x80"
-        return Change(stamp, user, identity, label, excerpt) if in_range else None
+        return change if in_range else None
 
     @contextmanager
     def _together(self) -> Iterator[Any]:
@@ -150,6 +157,7 @@ class Exchange:
             with self._client.pipeline() as pipeline:
                 yield pipeline
         except (redis.RedisError, OSError, TypeError, ValueError) as error:  # or a bad option
+            self.close()  # after a failover, the name leads to another server
             # redis-py quotes the failed command, which holds mail, and servers may quote AUTH.
             cause = str(error).rpartition("caused error: ")[2][:200].rstrip(". ")
             if password := unquote(urlsplit(self._url).password or ""):

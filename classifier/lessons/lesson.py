@@ -2,7 +2,8 @@
 
 An excerpt is a format byte, then a zlib stream of a MessagePack map from the names of Message's
 fields to their values. A field that it lacks reads as empty and one that we lack is ignored, so
-releases may add fields. A damaged excerpt raises StoreError.
+releases may add fields. It has no attachment's text. In its place a lesson may hold hashed
+features alone (see `hashed`). A damaged excerpt raises StoreError.
 """
 
 import zlib
@@ -11,6 +12,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, get_origin, get_type_hints
 
 from classifier.errors import StoreError
 from classifier.labels import HAM_SPAM
+from classifier.lessons import hashed
+from classifier.lessons.sightings import Sighting, of_lesson, sender_of
 from classifier.mail.identity import identity
 from classifier.mail.message import Message, read
 
@@ -27,6 +30,12 @@ class Lesson(NamedTuple):
     identity: bytes
     label: str  # "ham" or "spam"
     excerpt: bytes
+    inferred: bool = False  # from what the user did with the message, who never said so
+    sender: str = ""  # the address that hashed features do not show. Only its hash is stored
+
+    @property
+    def is_hashed(self) -> bool:
+        return self.excerpt[:1] == hashed.FORMAT.to_bytes()
 
     @classmethod
     def of(cls, user: str, label: str, raw: bytes) -> "Lesson":
@@ -50,16 +59,33 @@ class Lesson(NamedTuple):
         """For a lesson from outside: raises StoreError unless it can be learned."""
         if self.label not in HAM_SPAM or len(self.identity) != _IDENTITY_BYTES:
             raise StoreError("a lesson needs the label ham or spam and an identity of 32 bytes")
-        self.message()
+        if self.is_hashed:
+            hashed.unpack(self.excerpt, ("body",))
+        else:
+            self.message()
+
+    def sightings(self) -> list[Sighting]:
+        """What it says of its sender. A damaged one says nothing."""
+        try:
+            if self.is_hashed:
+                sender, proof = self.sender, hashed.unpack(self.excerpt, ("body",))[1]
+            else:
+                message = self.message()
+                sender, proof = sender_of(message.headers), message.proof
+        except StoreError:
+            return []
+        return of_lesson(sender, self.label, proof, self.inferred)
 
 
 def excerpt(message: Message) -> bytes:
     from msgspec.msgpack import encode
 
+    fields = message._asdict()
+    del fields["attached"]
     try:
-        packed = encode(message._asdict())
+        packed = encode(fields)
     except UnicodeEncodeError:
-        packed = encode(dict(zip(message._fields, _encodable(message), strict=True)))
+        packed = encode({name: _encodable(value) for name, value in fields.items()})
     return _FORMAT + zlib.compress(packed, 1)
 
 

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from classifier.lessons.changes import Caps, Change
+from classifier.lessons.changes import COLUMNS, Caps
 from classifier.lessons.exchange import Exchange, News
-from classifier.lessons.store import Store
+from classifier.lessons.store import Store, whole
 from classifier.private import locked, make_file
 
 _AT_ONCE = 256  # changes in one request to Redis
@@ -23,10 +23,12 @@ class SharedStore(Store):
     def __init__(self, state: str | Path, caps: Caps, url: str) -> None:
         super().__init__(state, caps)
         self._exchange = Exchange(url)
+        self._joined = False
 
     def sync(self) -> None:
         """Raises UnavailableError if Redis fails. What was exchanged by then is kept."""
         with self._alone():
+            self._join()
             self._receive()
             if self._send():
                 self._receive()
@@ -36,6 +38,12 @@ class SharedStore(Store):
 
     def close(self) -> None:
         self._exchange.close()
+
+    def _join(self) -> None:
+        """Before Redis is asked, so that what is erased from now on is erased here too."""
+        if not self._joined:
+            with self._editing():
+                self._joined = True
 
     def _receive(self) -> None:
         with self.database.reading() as db:
@@ -74,8 +82,8 @@ class SharedStore(Store):
         for stamps in _pages([stamp for stamp, obsolete in outbox if not obsolete]):
             with self.database.reading() as db:
                 marks = ",".join("?" * len(stamps))
-                rows = db.execute(f"SELECT * FROM changes WHERE stamp IN ({marks})", stamps)
-                changes = list(map(Change._make, rows))
+                query = f"SELECT {COLUMNS}, checksum FROM changes WHERE stamp IN ({marks})"
+                changes = [one for row in db.execute(query, stamps) if (one := whole(row))]
             self._exchange.send(changes, [])
         # Last, so that Redis never drops a change before it has the one that overrules it.
         for stamps in _pages([stamp for stamp, obsolete in outbox if obsolete]):

@@ -31,7 +31,7 @@ class _Entry(msgspec.Struct, omit_defaults=True):
 def export(lessons: Iterable[Lesson]) -> Iterator[bytes]:
     yield json.dumps({"format": _NAME, "version": VERSION}).encode() + b"\n"
     count = 0
-    for user, identity, label, excerpt in lessons:
+    for user, identity, label, excerpt, *_ in lessons:
         count += 1
         line = _Entry(user=user, identity=identity.hex(), label=label, excerpt=excerpt)
         yield msgspec.json.encode(line) + b"\n"

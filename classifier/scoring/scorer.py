@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from classifier.errors import UsageError
-from classifier.labels import HAM_SPAM, Evidence
+from classifier.labels import HAM_SPAM, Evidence, Proof
 from classifier.layers.base import Base
 from classifier.layers.batch import Batch
 from classifier.mail import verdicts
-from classifier.mail.message import read
+from classifier.mail.message import Message, read
 from classifier.models.model import Model
 from classifier.scoring.authentication import UNCHECKED, Checks, checks_of
 from classifier.scoring.scores import Scores, Step
@@ -79,7 +79,7 @@ class Scorer:
         steps, log_odds = [], [0.0] * len(mail.messages)
         for stage in self.stages(layers):
             steps.append(Step(stage, log_odds, log_odds := stage.log_odds(log_odds, mail)))
-        return Scores(mail, steps, [judge(one, self.threshold) for one in log_odds])
+        return Scores(mail, steps, [judge(one, self.threshold) for one in log_odds], self.threshold)
 
     def score(
         self, raws: Sequence[bytes], user: str = "", looked_up: Sequence[Checks] = ()
@@ -93,6 +93,20 @@ class Scorer:
 
     def explain(self, raw: bytes, user: str = "") -> list[Evidence]:
         return self.score([raw], user).evidence(0)
+
+    def threshold_for(self, user: str) -> float:
+        return self.threshold
+
+    def hashed(self, messages: Sequence[Message]) -> list[bytes]:
+        """All that layers can learn from the messages, with no readable text."""
+        from classifier.lessons import hashed
+
+        features = self._base.features(messages, for_layers=True)
+        return hashed.pack(features, [message.proof for message in messages])
+
+    def proof_of(self, raw: bytes) -> Proof:
+        """By the site's own Authentication-Results."""
+        return checks_of(read(raw), UNCHECKED, self._authserv_id).proof if self._authserv_id else ""
 
     def refresh(self) -> None:
         """Bring the derived weights up to date with the lessons. It may take long.

@@ -17,6 +17,7 @@ class Scores(NamedTuple):
     mail: Mail
     steps: list[Step]  # the model's first
     verdicts: list[Verdict]
+    threshold: float  # the one that they were judged by: a user may have their own
 
     def evidence(self, row: int) -> list[Evidence]:
         """Terms that add up to the log odds."""

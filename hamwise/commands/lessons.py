@@ -72,9 +72,10 @@ def _list(args: argparse.Namespace, settings: Settings) -> None:
             for user, count in store.counts().items():
                 print(json.dumps({"user": user, **count._asdict()}))
         else:
-            print(f"{'ham':>8} {'spam':>8} {'KiB':>8}  user")
-            for user, (ham, spam, size) in store.counts().items():
-                print(f"{ham:8,} {spam:8,} {size / 1024:8,.0f}  {printable(user) or '(site)'}")
+            print(f"{'ham':>8} {'spam':>8} {'inferred':>8} {'KiB':>8}  user")
+            for user, (ham, spam, size, inferred) in store.counts().items():
+                figures = f"{ham:8,} {spam:8,} {inferred:8,} {size / 1024:8,.0f}"
+                print(f"{figures}  {printable(user) or '(site)'}")
 
 
 def _export(args: argparse.Namespace, settings: Settings) -> None:

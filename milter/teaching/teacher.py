@@ -6,16 +6,21 @@ process. A store that cannot be written raises StoreError. Redis being away neve
 
 import logging
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from hashlib import sha256
 from itertools import compress
 
 from classifier.errors import HamwiseError
+from classifier.labels import Proof
+from classifier.lessons import sightings
 from classifier.lessons.changes import Caps
-from classifier.lessons.lesson import Lesson
+from classifier.lessons.lesson import Lesson, excerpt
 from classifier.lessons.opening import open_store
+from classifier.lessons.rules import Rule, pattern_of
 from classifier.lessons.store import Store
-from classifier.mail import head, verdicts
+from classifier.mail import head, mime, verdicts
 from classifier.mail.identity import identity
+from classifier.mail.message import read
 from classifier.scoring.scorer import Scorer
 from milter.filtering import activity
 from milter.settings import Settings
@@ -47,6 +52,7 @@ class Teacher:
     def __init__(self, settings: Settings, scorer: Scorer) -> None:
         self.store = store_for(settings)
         self.sync_problem = ""  # why the last exchange with Redis failed
+        self.proof_of: Callable[[bytes], Proof] = lambda raw: self.scorer.proof_of(raw)
         self._syncing: threading.Thread | None = None
         self.reload(settings, scorer)
 
@@ -58,16 +64,68 @@ class Teacher:
 
     def teach(self, user: str, label: str, raws: Iterable[bytes]) -> int:
         """How many were news. One call is one write to disk, so pass many messages at once."""
-        user, raws = self.users.name(user), list(raws)
-        news = self.store.teach(Lesson.of(user, label, self.untagged(raw)) for raw in raws)
+        raws = list(raws)
+        news = self.store.teach(self.lesson(user, label, raw) for raw in raws)
         activity.count_corrections(
             self.settings.state, label, map(verdicts.mark, compress(raws, news))
         )
         return sum(news)
 
+    def infer(self, user: str, label: str, raws: Iterable[bytes]) -> int:
+        """As `teach`, for mail that the user only left in place. It overrules no given lesson."""
+        return sum(self.store.teach(self.lesson(user, label, raw, inferred=True) for raw in raws))
+
+    def correct(self, user: str, label: str, identity: bytes, packed: bytes, sender: str) -> bool:
+        """Teaches a message of which only hashed features and the From address are left."""
+        address = sightings.sender_of({b"from": sender.encode(errors="replace")})
+        lesson = Lesson(self.users.name(user), identity, label, packed, sender=address)
+        lesson.check()
+        return self.store.teach([lesson])[0]
+
+    def lesson(self, user: str, label: str, raw: bytes, *, inferred: bool = False) -> Lesson:
+        """It stores nothing, so a worker may call it."""
+        user, untagged = self.users.name(user), self.untagged(raw)
+        message = read(untagged)
+        if proof := self.proof_of(raw):
+            message = message._replace(proof=proof)
+        if not inferred:
+            return Lesson(user, identity(untagged), label, excerpt(message))
+        packed, sender = self.scorer.hashed([message])[0], sightings.sender_of(message.headers)
+        return Lesson(user, identity(untagged), label, packed, True, sender)
+
     def forget(self, user: str, raws: Iterable[bytes]) -> int:
         """How many had been taught."""
-        return self.store.forget(self.users.name(user), map(self.identity, raws))
+        return self.forget_identities(user, map(self.identity, raws))
+
+    def forget_identities(self, user: str, identities: Iterable[bytes]) -> int:
+        return self.store.forget(self.users.name(user), identities)
+
+    def wrote(self, user: str, raws: Iterable[bytes]) -> int:
+        """Notes whom the user wrote to, and in which threads. Returns how many were news."""
+        messages = {
+            sha256(b"sent" + self.identity(raw)).digest(): seen
+            for raw in raws
+            if (seen := sightings.of_sent(mime.parse(raw).headers))
+        }
+        return self.store.add_sent(self.users.name(user), messages) if messages else 0
+
+    def rules(self, user: str) -> list[Rule]:
+        return self.store.rules(self.users.name(user))
+
+    def add_rules(self, user: str, rules: Iterable[Rule]) -> int:
+        """How many were news."""
+        return self.store.add_rules(self.users.name(user), rules)
+
+    def remove_rule(self, user: str, pattern: str) -> bool:
+        """Whether there was one."""
+        return self.store.remove_rule(self.users.name(user), pattern_of(pattern))
+
+    def threshold(self, user: str) -> float | None:
+        """The user's own, if there is one."""
+        return self.store.threshold(self.users.name(user))
+
+    def set_threshold(self, user: str, value: float | None) -> None:
+        self.store.set_threshold(self.users.name(user), value)
 
     def identity(self, raw: bytes) -> bytes:
         """The name under which `teach` files this message."""
@@ -76,8 +134,8 @@ class Teacher:
     def untagged(self, raw: bytes) -> bytes:
         return verdicts.untagged(raw, self.settings.subject_tag)
 
-    def label_of(self, user: str, identity: bytes) -> str | None:
-        return self.store.label_of(self.users.name(user), identity)
+    def label_of(self, user: str, identity: bytes, *, inferred: bool = False) -> str | None:
+        return self.store.label_of(self.users.name(user), identity, inferred=inferred)
 
     def keep_up(self) -> None:
         """Exchanges lessons with Redis and derives the weights. May raise StoreError."""

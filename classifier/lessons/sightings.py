@@ -1,0 +1,107 @@
+"""What a lesson or a sent message says of addresses, domains and threads, as keyed hashes.
+
+    for each name: its hash (8) | what happened (6 bits) and the proof of the sender (2 bits)
+
+Each user has a key of their own, so that the hashes of two users cannot be compared.
+"""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from hashlib import blake2b
+from typing import NamedTuple
+
+from classifier.features import domains
+from classifier.labels import Proof
+from classifier.lessons.addresses import addresses, author
+from classifier.mail.mime import Headers
+
+GOOD, REPORTED, KEPT, WRITTEN, OWN = range(5)  # KEPT is good mail by inference
+PROOFS: tuple[Proof, ...] = ("", "verified", "unproven")
+WIDTH = 9
+_MAX_RECIPIENTS = 50
+_MAX_REFERENCES = 8
+_MESSAGE_ID = re.compile(rb"<[!-;=?-~]{3,250}>")
+_AUTOMATIC = (b"x-autoreply", b"x-autorespond", b"x-autoresponder", b"x-sieve-redirected-from")
+# Besides those that the features know: providers and services that send for anyone.
+_SHARED = frozenset(
+    "163 att bellsouth bigpond bluewin bol btinternet charter comcast cox duck earthlink email "
+    "fastmail free freenet googlegroups groups hanmail hey hushmail inbox interia juno laposte "
+    "list lycos mac mailbox mailchimpapp nate netscape o2 onet online optonline orange pm pobox "
+    "posteo rambler riseup rocketmail rogers sbcglobal sendgrid seznam sfr shaw sky sohu substack "
+    "t-online telenet terra tiscali tuta tutanota ukr uol usa verizon virgilio virginmedia wanadoo "
+    "wp xs4all yahoogroups ziggo amazonses shopifyemail zendesk freshdesk excite bk".split()
+)
+
+
+class Sighting(NamedTuple):
+    name: str  # "who@example.org", "@example.org" or "<message id>"
+    what: int
+    proof: Proof = ""
+
+
+def sender_of(headers: Headers) -> str:
+    """Whose standing a message shares. A list that writes its own address in From is nobody."""
+    address = author(headers)
+    posts_to = headers.get(b"list-post")
+    return "" if posts_to and f":{address}".encode() in posts_to.lower() else address
+
+
+@lru_cache(maxsize=4096)
+def domain_of(address: str) -> str:
+    """As a name, or "" if strangers share it."""
+    host = address.rpartition("@")[2]
+    domain = domains.owner(host)[0]
+    if {"free", "hosted"} & {*domains.kinds(host)} or domain.partition(".")[0] in _SHARED:
+        return ""
+    return f"@{domain}"
+
+
+def threads_of(headers: Headers) -> list[str]:
+    """The messages that this one answers, the nearest first."""
+    if not (cited := headers.get(b"references", b"") + headers.get(b"in-reply-to", b"")):
+        return []
+    return [found.decode() for found in _MESSAGE_ID.findall(cited)[: -_MAX_REFERENCES - 1 : -1]]
+
+
+def of_lesson(sender: str, label: str, proof: Proof, inferred: bool) -> list[Sighting]:
+    """Forged mail says nothing of the sender that it names, and our own verdicts say nothing."""
+    if not sender or proof == "forged" or (inferred and label == "spam"):
+        return []
+    what = KEPT if inferred else REPORTED if label == "spam" else GOOD
+    return [Sighting(name, what, proof) for name in (sender, domain_of(sender)) if name]
+
+
+def of_sent(headers: Headers) -> list[Sighting]:
+    """Nothing for an automatic reply (RFC 3834), which any spammer can draw out."""
+    if _is_automatic(headers):
+        return []
+    own = addresses(headers.get(b"from", b""))[:1]
+    listed = (one for field in (b"to", b"cc", b"bcc") for one in addresses(headers.get(field, b"")))
+    written = [address for address in dict.fromkeys(listed) if address not in own]
+    names = written[:_MAX_RECIPIENTS]
+    names += filter(None, dict.fromkeys(map(domain_of, names)))
+    names += (found.decode() for found in _MESSAGE_ID.findall(headers.get(b"message-id", b""))[:1])
+    own += filter(None, map(domain_of, own[:]))
+    return [*(Sighting(name, WRITTEN) for name in names), *(Sighting(name, OWN) for name in own)]
+
+
+def hashed(key: bytes, name: str) -> bytes:
+    return blake2b(name.encode(errors="replace"), digest_size=WIDTH - 1, key=key).digest()
+
+
+def packed(key: bytes, sightings: Iterable[Sighting]) -> bytes:
+    return b"".join([hashed(key, one.name) + code(one).to_bytes() for one in sightings])
+
+
+def code(sighting: Sighting) -> int:
+    return sighting.what << 2 | PROOFS.index(sighting.proof)
+
+
+def _is_automatic(headers: Headers) -> bool:
+    return (
+        not headers.get(b"auto-submitted", b"no").lower().startswith(b"no")
+        or headers.get(b"precedence", b"").lower().startswith((b"auto", b"bulk", b"junk", b"list"))
+        or headers.get(b"content-type", b"").lower().startswith(b"multipart/report")
+        or any(name in headers for name in _AUTOMATIC)
+    )
