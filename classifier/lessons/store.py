@@ -176,6 +176,12 @@ class Store:
             found = [held(db, user, identity) for identity in identities]
         return [one.label if one and one.kind in kinds else None for one in found]
 
+    def lesson_of(self, user: str, identity: bytes) -> Lesson | None:
+        with self.database.reading() as db:
+            query = f"SELECT {COLUMNS}, checksum FROM changes WHERE user = ? AND identity = ?"
+            row = db.execute(f"{query} AND {LESSONS} AND label NOT NULL", (user, identity))
+            return change.lesson() if (one := row.fetchone()) and (change := whole(one)) else None
+
     def heads(self) -> dict[str, Head]:
         """Of each user who has lessons."""
         with self.database.reading() as db:

@@ -71,7 +71,9 @@ class Scorer:
             checks = [checks_of(message, found, self._authserv_id) for message, found in pairs]
             messages = [m._replace(proof=c.proof) for m, c in zip(messages, checks, strict=True)]
         features = self._base.features(messages, for_layers=for_layers)
-        batch = Batch.of(features, [one.sender for one in messages]) if for_layers else None
+        batch = None
+        if for_layers:
+            batch = Batch.of(features, [m.sender for m in messages], [m.proof for m in messages])
         by_model = self._base.log_odds(features, messages, raws)
         return Mail(raws, messages, checks, features, by_model, batch)
 
@@ -97,12 +99,15 @@ class Scorer:
     def threshold_for(self, user: str) -> float:
         return self.threshold
 
+    def knows_forwarder(self, user: str, domain: str) -> bool:
+        return False
+
     def hashed(self, messages: Sequence[Message]) -> list[bytes]:
         """All that layers can learn from the messages, with no readable text."""
         from classifier.lessons import hashed
 
         features = self._base.features(messages, for_layers=True)
-        return hashed.pack(features, [message.proof for message in messages])
+        return hashed.pack(features, [m.proof for m in messages], [m.sender for m in messages])
 
     def proof_of(self, raw: bytes) -> Proof:
         """By the site's own Authentication-Results."""

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from hashlib import sha256
 from itertools import compress
 
+from classifier.corpus.packing import unwrapped
 from classifier.errors import HamwiseError
 from classifier.labels import Proof
 from classifier.lessons import sightings
@@ -100,6 +101,17 @@ class Teacher:
     def forget_identities(self, user: str, identities: Iterable[bytes]) -> int:
         return self.store.forget(self.users.name(user), identities)
 
+    def lesson_of(self, user: str, identity: bytes) -> Lesson | None:
+        return self.store.lesson_of(self.users.name(user), identity)
+
+    def restore(self, lessons: Iterable[Lesson]) -> None:
+        """Undoes corrections. No inference comes back once it was overruled: it is forgotten."""
+        for lesson in lessons:
+            if lesson.inferred:
+                self.store.forget(lesson.user, [lesson.identity])
+            else:
+                self.store.teach([lesson])
+
     def wrote(self, user: str, raws: Iterable[bytes]) -> int:
         """Notes whom the user wrote to, and in which threads. Returns how many were news."""
         messages = {
@@ -132,7 +144,10 @@ class Teacher:
         return identity(self.untagged(raw))
 
     def untagged(self, raw: bytes) -> bytes:
-        return verdicts.untagged(raw, self.settings.subject_tag)
+        """The message as it was sent: without our tag, and out of SpamAssassin's wrapper."""
+        tag = self.settings.subject_tag
+        original = unwrapped(raw := verdicts.untagged(raw, tag))
+        return raw if original is raw else verdicts.untagged(original, tag)
 
     def label_of(self, user: str, identity: bytes, *, inferred: bool = False) -> str | None:
         return self.store.label_of(self.users.name(user), identity, inferred=inferred)

@@ -198,7 +198,7 @@ def test_a_user_is_taught_listed_and_erased_under_any_spelling(learn, run, state
     before = verdict(state, raw)
     learn("--spam", "--user", "Bob+news@Example.net", saved(raw))
     assert (verdict(state, raw, "bob").verdict, verdict(state, raw, "club")) == ("spam", before)
-    assert run("lessons", "list").splitlines()[1].split() == ["0", "1", "0", "bob"]
+    assert run("lessons", "list").splitlines()[1].split() == ["0", "1", "0", "0", "bob"]
     assert run("lessons", "list", "--user", "BOB").endswith("@example.org\tNote \\x1b[2J\n")
     assert json.loads(run("lessons", "list", "--user", "bob", "--json"))["label"] == "spam"
     assert run("lessons", "erase", "--user", "sales@example.net") == "1 erased\n"

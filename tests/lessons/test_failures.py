@@ -118,7 +118,7 @@ def test_a_damaged_store_is_reported_and_left_untouched(tmp_path, damage):
 def test_a_later_format_is_refused(tmp_path):
     open_store(tmp_path).teach([lesson(1)])
     with closing(sqlite3.connect(tmp_path / "lessons.db")) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 3")
     with pytest.raises(StoreError, match="upgrade"):
         open_store(tmp_path).teach([lesson(2)])
 

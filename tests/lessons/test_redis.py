@@ -77,7 +77,7 @@ def test_lessons_count_here_and_wait_while_redis_is_down(hosts, server):
     hosts[0].teach([lesson(1)])
     with pytest.raises(UnavailableError):
         hosts[0].sync()
-    assert (hosts[0].waiting(), logs(hosts[0])) == (1, {"": [lesson(1)]})
+    assert (hosts[0].waiting(), logs(hosts[0])) == (2, {"": [lesson(1)]})  # and the key
     server.start()
     assert agreed(hosts) == {"": [lesson(1)]}
 
@@ -151,7 +151,7 @@ def test_a_damaged_change_holds_up_no_other_but_a_later_format_does(hosts, serve
     hosts[0].sync()
     server.ask("HSET", "hamwise:changes", b"\x01" * 16, b"rubbish")
     assert agreed(hosts[:2]) == {"": [lesson(1)]}
-    server.ask("HSET", "hamwise:changes", b"\x01" * 16, msgpack.encode([2, {}]))
+    server.ask("HSET", "hamwise:changes", b"\x01" * 16, msgpack.encode([3, {}]))
     with pytest.raises(UnavailableError, match="later format"):
         hosts[2].sync()
 
