@@ -6,19 +6,14 @@ fails. Run it as root or as the daemon's account.
 import argparse
 import json
 import os
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 
 from classifier.errors import HamwiseError
 from classifier.text import printable
 from hamwise import options
 from milter import settings
-from milter.doctor import local, maildirs, postfix
-from milter.doctor.findings import Finding, Site, from_error
-from milter.doctor.next_hop import NextHop
-from milter.service import running
-from milter.settings.addresses import parse_address
-from milter.settings.schema import LISTENERS
+from milter.doctor.checks import findings
+from milter.doctor.findings import Finding, from_error
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -42,33 +37,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _findings(args: argparse.Namespace) -> Iterator[tuple[str, Finding]]:
     try:
-        site = _site(options.settings_from(args))
+        chosen = options.settings_from(args)
     except HamwiseError as error:
         yield "settings", from_error(error)
         return
-    hop = NextHop()
-    checks: dict[str, Callable[[], Iterator[Finding]]] = {
-        "settings": lambda: local.settings_file(site, settings.find(args.config)),
-        "model": lambda: local.models(site),
-        "state": lambda: local.state(site),
-        "lessons": lambda: local.lessons(site),
-        "daemon": lambda: local.daemon(site),
-        "next hop": lambda: hop.check(site),
-        "maildir": lambda: maildirs.check(site),
-        "postfix": lambda: postfix.check(site, args.postfix, hop.lacks_smtputf8),
-    }
-    for topic, check in checks.items():
-        try:
-            yield from ((topic, finding) for finding in check())
-        except (HamwiseError, OSError) as error:
-            yield topic, from_error(error)
-
-
-def _site(chosen: settings.Settings) -> Site:
-    doors = {door: [text] for door in LISTENERS if (text := getattr(chosen, door))}
-    if daemon := running.daemon(chosen.state):
-        doors = daemon.doors
-        maildir = tuple(daemon.maildir)
-        chosen = replace(chosen, relay=daemon.relay, maildir=maildir, model=daemon.model)
-    addresses = {door: list(map(parse_address, texts)) for door, texts in doors.items()}
-    return Site(chosen, addresses, daemon.pid if daemon else 0)
+    yield from findings(chosen, settings.find(args.config), args.postfix)

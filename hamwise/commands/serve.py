@@ -22,6 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--milter", metavar="ADDR", help="serve Postfix or Sendmail as a milter")
     add("--spamd", metavar="ADDR", help="serve spamc, Exim and other SpamAssassin clients")
     add("--metrics", metavar="ADDR", help="serve /metrics and /health over HTTP")
+    add("--web", metavar="ADDR", help="serve the web page; `hamwise link` gives a way in")
     add("--workers", metavar="N", type=options.positive, help="processes for the doors (default 1)")
     add(
         "--maildir",

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 STOP_SIGNALS = frozenset({signal.SIGTERM, signal.SIGINT})
 BEAT_SECONDS = 0.5
 # Sockets, shared memory and open stores were made from these.
-FIXED_AT_START = (*LISTENERS, "web", "socket_mode", "workers", "state", "store", "dry_run")
+FIXED_AT_START = (*LISTENERS, "socket_mode", "workers", "state", "store", "dry_run")
 
 
 @dataclass

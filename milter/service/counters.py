@@ -10,10 +10,9 @@ import time
 from bisect import bisect_left
 from collections import Counter
 
-DOORS = ("smtp", "lmtp", "milter", "spamd", "watcher")
+DOORS = ("smtp", "lmtp", "milter", "spamd", "watcher", "imap")
 RESULTS = ("ham", "unsure", "spam", "unscored")
 BUCKETS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, float("inf"))
-KEEPER = 0  # its row; the workers' rows follow
 
 Key = str | tuple[str, str | float]
 
@@ -37,7 +36,8 @@ _COLUMNS = {key: column for column, key in enumerate(_KEYS)}
 
 
 class Row:
-    def __init__(self, cells: "memoryview[float]") -> None:
+    def __init__(self, role: str, cells: "memoryview[float]") -> None:
+        self.role = role  # of the child that writes it
         self._cells = cells
         self._lock = threading.Lock()  # large messages and the watcher are scored on threads
 
@@ -64,10 +64,12 @@ class Row:
 class Counters:
     """Made before the first fork."""
 
-    def __init__(self, workers: int) -> None:
+    def __init__(self, roles: list[str]) -> None:
         width = len(_KEYS)
-        cells = memoryview(mmap.mmap(-1, 8 * width * (1 + workers))).cast("d")
-        self.rows = [Row(cells[start : start + width]) for start in range(0, len(cells), width)]
+        cells = memoryview(mmap.mmap(-1, 8 * width * len(roles))).cast("d")
+        self.rows = [
+            Row(role, cells[at * width : (at + 1) * width]) for at, role in enumerate(roles)
+        ]
 
     def total(self, key: Key) -> float:
         return sum(row[key] for row in self.rows)

@@ -22,7 +22,7 @@ from prometheus_client.utils import floatToGoString
 from milter.filtering.screening import Screener
 from milter.servers.access import allowed
 from milter.servers.door import Door
-from milter.service.counters import BUCKETS, DOORS, KEEPER, Counters
+from milter.service.counters import BUCKETS, DOORS, Counters
 
 _REQUEST_SECONDS = 10
 _SILENT_SECONDS = 15
@@ -36,9 +36,9 @@ _FAULTS = {
 def faults(counters: Counters) -> list[str]:
     """Why the daemon is not healthy. Redis being away is no fault: mail is still filtered."""
     found = [text for key, text in _FAULTS.items() if counters.total(key)]
-    for number, row in enumerate(counters.rows):
+    for row in counters.rows:
         if not row["beat"] or row.silence() > _SILENT_SECONDS:
-            found.append(f"{'the keeper' if number == KEEPER else 'a worker'} is not running")
+            found.append(f"{'a' if row.role == 'worker' else 'the'} {row.role} is not running")
     return found
 
 

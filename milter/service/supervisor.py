@@ -21,9 +21,9 @@ from classifier.errors import HamwiseError, SettingsError
 from classifier.private import make_folder
 from classifier.text import printable
 from milter.filtering.screening import Screener
-from milter.service import keeper, libc, logs, model_copies, notices, worker
+from milter.service import keeper, libc, logs, model_copies, notices, page, worker
 from milter.service.child import STOP_SIGNALS, Shared
-from milter.service.counters import KEEPER, Counters, Row
+from milter.service.counters import Counters, Row
 from milter.service.listeners import describe, listening
 from milter.service.running import Daemon, announce
 from milter.settings import Settings
@@ -34,6 +34,7 @@ SIGNALS = frozenset({signal.SIGHUP, signal.SIGCHLD, *STOP_SIGNALS})
 HUNG_SECONDS = 60.0
 _RESTART_SECONDS = 1.0  # between two starts of one child, so that a crash loop cannot spin
 _EXIT_SECONDS = 5.0  # for closing stores, beyond shutdown_timeout
+_MAINS = {"keeper": keeper.run, "worker": worker.run, "web page": page.run}
 
 
 @dataclass
@@ -55,15 +56,19 @@ def serve(load_settings: Callable[[], Settings]) -> int:
     with suppress(ValueError, OSError):  # a sandbox may refuse
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     with listening(settings) as listeners:
-        if not listeners.keys() - {"metrics"} and not settings.maildir:
-            raise SettingsError("nothing to serve", "set smtp, lmtp, milter, spamd or maildir")
+        if not listeners.keys() - {"metrics"} and not (settings.maildir or settings.imap):
+            raise SettingsError(
+                "nothing to serve", "set smtp, lmtp, milter, spamd, maildir or imap"
+            )
         stamp = model_copies.stamp(settings)
         _check_state(settings.state)
         with model_copies.loader(settings) as load:
             screener = Screener(settings, load)
-        for door in listeners:
+        doors = listeners.keys() - {"web"}
+        for door in doors:
             worker.opener(door)
-        counters = Counters(settings.workers if listeners else 0)
+        roles = ["keeper", *["worker"] * settings.workers * bool(doors)]
+        counters = Counters(roles + ["web page"] * ("web" in listeners))
         lifeline, held_end = os.pipe()
         shared = Shared(load_settings, screener, listeners, counters, lifeline, stamp)
         return _Supervisor(shared, held_end).run()
@@ -83,9 +88,8 @@ class _Supervisor:
     def __init__(self, shared: Shared, held_end: int) -> None:
         self._shared = shared
         self._held_end = held_end
-        self._keeper = _Child("keeper", keeper.run, shared.counters.rows[KEEPER])
-        self._workers = [_Child("worker", worker.run, row) for row in shared.counters.rows[1:]]
-        self._children = [self._keeper, *self._workers]
+        self._children = [_Child(row.role, _MAINS[row.role], row) for row in shared.counters.rows]
+        self._keeper, *self._workers = self._children
         self._lock: int | None = None
         self._tick = min(notices.watchdog_interval() or 1.0, 0.5)
 
@@ -166,7 +170,7 @@ class _Supervisor:
     def _stop(self) -> None:
         notices.notify("STOPPING=1")
         # A listener stays open, and takes clients that nobody will answer, while anyone holds it.
-        _close_listeners(self._shared)
+        _close_listeners(self._shared, set(self._shared.listeners))
         deadline = time.monotonic() + self._shared.settings.shutdown_timeout
         # The keeper goes last: it saves the counts of the mail that the workers finish.
         for group in (self._workers, [self._keeper]):
@@ -204,8 +208,9 @@ class _Supervisor:
             os.close(self._held_end)
             if self._lock is not None:
                 os.close(self._lock)
-            if child is self._keeper:
-                _close_listeners(self._shared)
+            doors = set(self._shared.listeners)
+            own = {"keeper": set(), "worker": doors - {"web"}, "web page": {"web"}}[child.name]
+            _close_listeners(self._shared, doors - own)
             child.main(self._shared, child.row)
             code = os.EX_OK
         except HamwiseError as error:
@@ -225,7 +230,7 @@ def _send(children: list[_Child], number: signal.Signals) -> None:
                 os.kill(child.pid, number)
 
 
-def _close_listeners(shared: Shared) -> None:
-    for listeners in shared.listeners.values():
-        for listener in listeners:
+def _close_listeners(shared: Shared, doors: set[str]) -> None:
+    for door in doors:
+        for listener in shared.listeners[door]:
             listener.close()

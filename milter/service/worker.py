@@ -56,6 +56,7 @@ async def _serve(shared: Shared, row: Row) -> None:
             await opener(door)(listener, shared, teacher)
             for door, listeners in shared.listeners.items()
             for listener in listeners
+            if door != "web"
         ]
 
         def reload() -> None:

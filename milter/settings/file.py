@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 from classifier.errors import SettingsError
+from milter.settings.accounts import accounts_from, parse_imap
 from milter.settings.addresses import parse_address, parse_relay
 from milter.settings.schema import LISTENERS, Settings
 
 _TYPES: dict[str, Any] = {setting.name: setting.type for setting in fields(Settings)}
-_PATHS = {"model", "topic_model", "state", "maildir"}
+_PATHS = {"model", "topic_model", "state", "maildir", "password_file"}
+_MAY_HOLD_PASSWORDS = {"store", "imap", "web_login"}
 _SYNTAX = 'write each setting as key = "value", with plain spaces and straight quotes'
 _DAY = 24 * 60 * 60
 _RANGES: dict[str, tuple[float, float]] = {
@@ -76,12 +78,12 @@ def checked(table: dict[str, Any], folder: Path) -> dict[str, Any]:
     values = {}
     for key, value in table.items():
         if key not in _TYPES:
-            raise SettingsError(f"unknown setting {key!r}", f"{_suggestion(key, value)}")
+            raise SettingsError(f"unknown setting {key!r}", _suggestion(key, value))
         try:
             value = _typed(key, value)
             _check(key, value)
         except ValueError as error:
-            shown = "" if key == "store" else f", not {value!r:.60}"  # it may hold a password
+            shown = "" if key in _MAY_HOLD_PASSWORDS else f", not {value!r:.60}"
             raise SettingsError(f"{key} {error}{shown}") from error
         values[key] = _anchored(key, value, folder)
     return values
@@ -93,12 +95,14 @@ def _suggestion(key: str, value: object) -> str:
     if close := get_close_matches(key.lower(), _TYPES, n=1, cutoff=0.75):
         return f"did you mean {close[0]!r}?"
     if isinstance(value, dict):
-        return f"remove the line [{key}], since only [aliases] is a section"
+        return f"remove the line [{key}], since only [aliases] and [[imap]] are sections"
     return "docs/settings.md lists them all"
 
 
 def _typed(key: str, value: Any) -> Any:
     kind = _TYPES[key]
+    if key == "imap":
+        return accounts_from(value)
     if get_origin(kind) is Literal:
         if value not in get_args(kind):
             raise ValueError("must be one of " + ", ".join(f'"{v}"' for v in get_args(kind)))
@@ -122,6 +126,10 @@ def _check(key: str, value: Any) -> None:
         parse_address(value)
     elif key == "relay" and value:
         parse_relay(value)
+    elif key == "web_login" and value:
+        parse_imap(value)
+    elif key == "web_url" and value and not value.startswith(("http://", "https://")):
+        raise ValueError("must start with https:// or http://")
     elif key == "socket_mode" and not 0 <= value <= 0o777:
         raise ValueError("must be an octal mode such as 0o660")
     elif key == "state" and not value:
@@ -142,6 +150,11 @@ def _check(key: str, value: Any) -> None:
 
 def _anchored(key: str, value: Any, folder: Path) -> Any:
     """Paths made absolute, so that the daemon and a command agree wherever each was started."""
+    if key == "imap":
+        return tuple(
+            one._replace(password_file=_anchored("password_file", one.password_file, folder))
+            for one in value
+        )
     if isinstance(value, tuple) and key in _PATHS:
         return tuple(_anchored(key, item, folder) for item in value)
     may_be_path = key == "relay" or (key in LISTENERS and "/" in value)

@@ -6,8 +6,16 @@ from typing import Literal
 
 from classifier.lessons.users import Users
 from classifier.scoring.verdict import DEFAULT_THRESHOLD
+from milter.settings.accounts import Account
 
-LISTENERS = ("smtp", "lmtp", "milter", "spamd", "metrics")  # the settings that hold an address
+LISTENERS = (
+    "smtp",
+    "lmtp",
+    "milter",
+    "spamd",
+    "metrics",
+    "web",
+)  # the settings that hold an address
 SYSTEM_STATE = "/var/lib/hamwise"
 
 
@@ -79,6 +87,7 @@ class Settings:
     trash_folders: tuple[str, ...] = ()
     rescan_interval: float = 300
     dry_run: bool = False
+    imap: tuple[Account, ...] = ()
 
     # History and the web page
     history_days: int = 30

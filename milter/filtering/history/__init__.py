@@ -1,0 +1,1 @@
+"""What happened to each message, and why: for `hamwise history` and the web page."""

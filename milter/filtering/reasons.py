@@ -1,0 +1,30 @@
+"""A term of a score as a plain sentence, for `explain`, `history` and the web page."""
+
+from classifier.features.sentences import SENTENCES
+from classifier.labels import Evidence
+
+_PARTS = {
+    "text": "The wording",
+    "body": "The wording",
+    "opening": "The way it begins",
+    "subject": "The subject",
+    "origin": "Who it is from and to",
+    "headers": "The way it was sent",
+}
+_LESSONS = {"site": "mail that was taught for everyone", "user": "mail that you have filed"}
+
+
+def sentence(term: Evidence) -> str:
+    """It may hold a sender's text."""
+    side = "spam" if term.weight > 0 else "good mail"
+    if term.group in _LESSONS:
+        return f"Going by {_LESSONS[term.group]}, it is more like {side}."
+    if term.text in SENTENCES:
+        return SENTENCES[term.text]
+    if term.group in _PARTS:
+        return f"{_PARTS[term.group]} is like that of {side}."
+    if term.group == "prior":
+        return f"All else together leans towards {side}."
+    if term.group == "test":
+        return "It holds the string with which spam filters are tested."
+    return term.text[:1].upper() + term.text[1:].removesuffix(".") + "."

@@ -1,0 +1,1 @@
+"""Filtering hosted mail over IMAP, and learning from what people do with it."""
