@@ -1,6 +1,6 @@
 """An `[[imap]]` table of the settings, and the URLs that name an IMAP server."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _FORM = "must look like imaps://NAME@HOST or imap://NAME@HOST:PORT, with no password in it"
 
@@ -56,28 +56,14 @@ def parse_imap(text: str) -> ImapUrl:
     return ImapUrl(url.scheme == "imaps", unquote(url.username or ""), url.hostname, port)
 
 
-def accounts_from(tables: object) -> tuple[Account, ...]:
+def account_from(table: dict[str, Any]) -> Account:
     """Raises ValueError, as `parse_imap` does."""
-    if not isinstance(tables, list | tuple) or not all(isinstance(one, dict) for one in tables):
-        raise ValueError("must be written as [[imap]], with its keys on the lines below")
-    accounts = []
-    for table in tables:
-        if strays := sorted(table.keys() - set(Account._fields)):
-            raise ValueError(
-                f"has no key {strays[0]!r}: it takes {', '.join(Account._fields)}, "
-                "and all other settings come before it"
-            )
-        if not all(isinstance(value, str) for value in table.values()):
-            raise ValueError("takes texts in quotes")
-        account = Account(**{"url": ""} | table)
-        if not account.server.name:
-            raise ValueError(f"url {_FORM}")
-        if (
-            sum(map(bool, (account.password_file, account.password_command, account.token_command)))
-            != 1
-        ):
-            raise ValueError("needs one of password_file, password_command and token_command")
-        accounts.append(account)
-    if len({account.server for account in accounts}) < len(accounts):
-        raise ValueError("names one account twice")
-    return tuple(accounts)
+    if not all(isinstance(value, str) for value in table.values()):
+        raise ValueError("takes texts in quotes")
+    account = Account("")._replace(**table)
+    if not account.server.name:
+        raise ValueError(_FORM)
+    secrets = account.password_file, account.password_command, account.token_command
+    if sum(map(bool, secrets)) != 1:
+        raise ValueError("needs one of password_file, password_command and token_command")
+    return account

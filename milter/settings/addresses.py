@@ -1,5 +1,6 @@
 """What the settings that name a socket or a server mean."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -44,3 +45,15 @@ def parse_relay(text: str) -> Hop | Path:
         return Hop(scheme.lower() == "lmtp", parse_address(place))
     except ValueError:
         raise ValueError(_FORMS) from None
+
+
+def parse_resolver(text: str) -> tuple[str, int]:
+    """An address with a port, or with port 53. A name would need a resolver itself."""
+    from ipaddress import ip_address  # the pipe filter seldom needs it
+
+    with suppress(ValueError):
+        return str(ip_address(text)), 53
+    with suppress(ValueError):
+        if isinstance(found := parse_address(text), tuple):
+            return str(ip_address("127.0.0.1" if found[0] == "localhost" else found[0])), found[1]
+    raise ValueError('must be "system" or the address of a DNS server, such as "127.0.0.1:53"')

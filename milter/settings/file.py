@@ -4,19 +4,22 @@ Whatever is wrong raises SettingsError, which names the key and what it should b
 """
 
 import os
+import re
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 from classifier.errors import SettingsError
-from milter.settings.accounts import accounts_from, parse_imap
-from milter.settings.addresses import parse_address, parse_relay
+from milter.settings.accounts import account_from, parse_imap
+from milter.settings.addresses import parse_address, parse_relay, parse_resolver
+from milter.settings.blocklists import blocklist_from
 from milter.settings.schema import LISTENERS, Settings
 
 _TYPES: dict[str, Any] = {setting.name: setting.type for setting in fields(Settings)}
 _PATHS = {"model", "topic_model", "state", "maildir", "password_file"}
-_MAY_HOLD_PASSWORDS = {"store", "imap", "web_login"}
+_MAY_HOLD_PASSWORDS = {"store", "imap", "blocklists", "web_login"}
+_TABLES = {"imap": account_from, "blocklists": blocklist_from}
 _SYNTAX = 'write each setting as key = "value", with plain spaces and straight quotes'
 _DAY = 24 * 60 * 60
 _RANGES: dict[str, tuple[float, float]] = {
@@ -95,14 +98,14 @@ def _suggestion(key: str, value: object) -> str:
     if close := get_close_matches(key.lower(), _TYPES, n=1, cutoff=0.75):
         return f"did you mean {close[0]!r}?"
     if isinstance(value, dict):
-        return f"remove the line [{key}], since only [aliases] and [[imap]] are sections"
+        return f"remove the line [{key}]: the sections are [aliases], [[imap]] and [[blocklists]]"
     return "docs/settings.md lists them all"
 
 
 def _typed(key: str, value: Any) -> Any:
     kind = _TYPES[key]
-    if key == "imap":
-        return accounts_from(value)
+    if key in _TABLES:
+        return _tables(key, value)
     if get_origin(kind) is Literal:
         if value not in get_args(kind):
             raise ValueError("must be one of " + ", ".join(f'"{v}"' for v in get_args(kind)))
@@ -117,6 +120,17 @@ def _typed(key: str, value: Any) -> Any:
     return value
 
 
+def _tables(key: str, tables: object) -> tuple[Any, ...]:
+    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        raise ValueError(f"must be written as [[{key}]], with its keys on the lines below")
+    keys = get_args(_TYPES[key])[0]._fields
+    if strays := sorted({name for table in tables for name in table} - set(keys)):
+        raise ValueError(
+            f"has no key {strays[0]!r}: it takes {', '.join(keys)}, and other settings come first"
+        )
+    return tuple(map(_TABLES[key], tables))
+
+
 def _check(key: str, value: Any) -> None:
     if key in _RANGES:
         low, high = _RANGES[key]
@@ -128,8 +142,12 @@ def _check(key: str, value: Any) -> None:
         parse_relay(value)
     elif key == "web_login" and value:
         parse_imap(value)
-    elif key == "web_url" and value and not value.startswith(("http://", "https://")):
-        raise ValueError("must start with https:// or http://")
+    elif key == "web_url" and value and not re.fullmatch(r"https?://[^\s/?#@]+[^\s?#]*", value):
+        raise ValueError("must look like https://HOST or https://HOST/PATH")
+    elif key == "imap" and len({account.server for account in value}) < len(value):
+        raise ValueError("names one account twice")
+    elif key == "dns" and value not in ("", "system"):
+        parse_resolver(value)
     elif key == "socket_mode" and not 0 <= value <= 0o777:
         raise ValueError("must be an octal mode such as 0o660")
     elif key == "state" and not value:
@@ -138,7 +156,7 @@ def _check(key: str, value: Any) -> None:
         raise ValueError('must be "" or start with redis://, rediss:// or unix://')
     elif key == "aliases" and (misplaced := sorted(value.keys() & _TYPES.keys())):
         raise ValueError(f"must come after all other settings, such as {misplaced[0]}")
-    elif key == "allowed_networks":
+    elif key in ("allowed_networks", "trusted_networks"):
         from ipaddress import ip_network
 
         try:

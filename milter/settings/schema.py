@@ -7,6 +7,7 @@ from typing import Literal
 from classifier.lessons.users import Users
 from classifier.scoring.verdict import DEFAULT_THRESHOLD
 from milter.settings.accounts import Account
+from milter.settings.blocklists import Blocklist
 
 LISTENERS = (
     "smtp",
@@ -48,6 +49,12 @@ class Settings:
     subject_tag: str = ""
     reject_above: float | None = None
     quarantine_above: float | None = None
+
+    # Sender checks
+    dns: str = ""  # empty for no look-ups, "system", or a server's address
+    trusted_networks: tuple[str, ...] = ("127.0.0.0/8", "::1/128")
+    trusted_forwarders: tuple[str, ...] = ()
+    blocklists: tuple[Blocklist, ...] = ()
 
     # Lessons and users
     state: str = field(default_factory=_state_folder)

@@ -44,7 +44,9 @@ def test_the_commented_file_has_every_setting_with_its_default(load):
     assert load(text) == Settings()
     text = re.sub(r"(?m)^#(?=[^ #\n])", "", text)
     assert tomllib.loads(text).keys() == NAMES
-    examples = {key: getattr(load(text), key) for key in (*NO_DEFAULT, "aliases")}
+    examples = {
+        key: getattr(load(text), key) for key in (*NO_DEFAULT, "aliases", "imap", "blocklists")
+    }
     assert load(text) == replace(Settings(), **examples)
 
 

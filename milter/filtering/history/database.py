@@ -25,11 +25,13 @@ PRAGMA page_size = 8192;
 PRAGMA auto_vacuum = INCREMENTAL;
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS entries (
-    id INTEGER PRIMARY KEY, time REAL, user TEXT, identity BLOB, door TEXT, queue_id TEXT,
-    recipient TEXT, sender TEXT, subject TEXT, message_id TEXT, verdict TEXT, log_odds REAL,
-    action TEXT, proof TEXT, reasons BLOB, words BLOB, taught TEXT, features INTEGER, text TEXT);
+    id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL, user TEXT, identity BLOB, door TEXT,
+    queue_id TEXT, recipient TEXT, sender TEXT, address TEXT, subject TEXT, message_id TEXT,
+    verdict TEXT, log_odds REAL, action TEXT, proof TEXT, reasons BLOB, words BLOB, taught TEXT,
+    features INTEGER, text TEXT);
 CREATE INDEX IF NOT EXISTS by_time ON entries (time);
 CREATE INDEX IF NOT EXISTS by_user ON entries (user);
+CREATE INDEX IF NOT EXISTS labelled ON entries (id) WHERE taught NOT NULL;
 CREATE TABLE IF NOT EXISTS features (id INTEGER PRIMARY KEY AUTOINCREMENT, packed BLOB);
 CREATE VIRTUAL TABLE IF NOT EXISTS pieces USING fts5 (
     text, content = entries, content_rowid = id, detail = none, columnsize = 0,

@@ -24,7 +24,8 @@ class Entry(NamedTuple):
     door: str
     queue_id: str
     recipient: str  # as the door was given it
-    sender: str
+    sender: str  # From, decoded
+    address: str  # the one address in it, or ""
     subject: str
     message_id: str
     verdict: str  # "ham", "unsure", "spam" or "unscored"
@@ -42,6 +43,14 @@ class Entry(NamedTuple):
     @property
     def corrected(self) -> bool:
         return self.taught is not None and (self.taught == "spam") != (self.verdict == "spam")
+
+
+class Score(NamedTuple):
+    id: int
+    log_odds: float
+    verdict: str
+    taught: str | None
+    by_rule: bool
 
 
 class Figures(NamedTuple):

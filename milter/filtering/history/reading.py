@@ -14,7 +14,7 @@ from typing import Any
 
 from classifier.labels import Evidence
 from milter.filtering.history import database
-from milter.filtering.history.entry import Entry, Figures
+from milter.filtering.history.entry import Entry, Figures, Score
 from milter.settings import Settings
 
 DAY = 24 * 60 * 60
@@ -34,6 +34,7 @@ class History:
         *,
         user: str | None = None,
         verdict: str | None = None,
+        corrected: bool = False,
         days: float | None = None,
         before: int | None = None,
         limit: int = 50,
@@ -49,6 +50,8 @@ class History:
         if verdict:
             pieces.append(database.piece_for(f"verdict {verdict}"))
             tests.append(("verdict = ?", verdict))
+        if corrected:
+            tests.append(("taught NOT NULL AND (taught = 'spam') != (verdict = ?)", "spam"))
         if user is not None:
             pieces += [database.piece_for(f"user {user}")] * bool(pieces)
             tests.append(("user = ?", user))
@@ -82,11 +85,12 @@ class History:
             query = f"SELECT {_COLUMNS} FROM entries WHERE id = ?"
             return [entry for row in rows for entry in _entries(db.execute(query, row))]
 
-    def scores(self, user: str | None, days: float) -> list[tuple[int, float, str, str | None]]:
-        """The id, log odds, verdict and later label of each scored entry, the latest first."""
+    def scores(self, user: str | None, days: float) -> list[Score]:
+        """Of each entry that has one, the latest first."""
+        columns = """id, log_odds, verdict, taught, instr(reasons, CAST('["rule",' AS BLOB)) > 0"""
         with database.reading(self._path) as db:
-            latest, values = self._latest(db, "id, log_odds, verdict, taught", user, days)
-            return [row for row in db.execute(latest, values) if row[1] is not None]
+            latest, values = self._latest(db, columns, user, days)
+            return [Score(*row) for row in db.execute(latest, values) if row[1] is not None]
 
     def entry(self, id: int) -> Entry | None:
         with database.reading(self._path) as db:

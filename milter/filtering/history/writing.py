@@ -44,7 +44,7 @@ class Filed(NamedTuple):
 def add(settings: Settings, news: Sequence[Judged | Filed], patience: float = 30) -> None:
     """Raises StoreError."""
     with _editing(settings, patience) as db:
-        fresh = []
+        fresh: list[Judged] = []
         for one in news:
             if isinstance(one, Filed) or one.entries[0].door in MAILBOX_DOORS:
                 _insert(db, fresh)
@@ -133,7 +133,8 @@ def _editing(settings: Settings, patience: float) -> Iterator[sqlite3.Connection
 def _insert(db: sqlite3.Connection, news: list[Judged]) -> None:
     if not news:
         return
-    first = id = _span(db, "entries").stop
+    last = "SELECT ifnull(max(seq), 0) FROM sqlite_sequence WHERE name = 'entries'"
+    first = id = db.execute(last).fetchone()[0] + 1
     rows, messages, spam = [], Counter[tuple[int, str]](), Counter[tuple[int, str]]()
     add_features = "INSERT INTO features VALUES (NULL, ?)"
     for entries, packed in news:
