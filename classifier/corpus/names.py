@@ -69,10 +69,11 @@ def parse(text: str) -> Name:
 
 def keyword_letters(source: bytes, target: bytes) -> dict[str, str]:
     """From the letters of one folder's dovecot-keywords file to those of another's."""
-    theirs = {keyword: letter for letter, keyword in _keywords(target).items()}
-    return {letter: theirs[word] for letter, word in _keywords(source).items() if word in theirs}
+    theirs = {keyword: letter for letter, keyword in keywords(target).items()}
+    return {letter: theirs[word] for letter, word in keywords(source).items() if word in theirs}
 
 
-def _keywords(listing: bytes) -> dict[str, bytes]:
+def keywords(listing: bytes) -> dict[str, bytes]:
+    """The lower-case keyword for each letter, from a dovecot-keywords file."""
     lines = re.findall(rb"(?m)^(1?\d|2[0-5]) (\S+)", listing)
     return {ascii_lowercase[int(number)]: keyword.lower() for number, keyword in lines}
