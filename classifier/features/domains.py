@@ -2,7 +2,11 @@
 
 import os
 import re
+import unicodedata
 from functools import cache, lru_cache
+
+_MOST_LABELS = 7  # in a rule
+_LONGEST_LABEL = 63
 
 _RANDOM = re.compile(r"[b-df-hj-np-tv-xz]{6}|[a-z]\d+[a-z]+\d|\d{4}")
 _SOBER_ENDINGS = frozenset(
@@ -58,15 +62,30 @@ def _suffixes() -> tuple[frozenset[str], frozenset[str]]:
 
 @lru_cache(maxsize=8192)
 def owner(host: str) -> tuple[str, bool]:
-    """The registered domain of a lower-case host, and whether a hosting service gave it out."""
-    labels = host.rstrip(".").split(".")
+    """The registered domain of a lower-case host, and whether a hosting service gave it out.
+
+    The domain is in ASCII, so both spellings of an international name have the same owner.
+    """
+    labels = host.rstrip(".").split(".")[-_MOST_LABELS - 1 :]
+    if not host.isascii():
+        labels = [_in_ascii(label) for label in labels]
     if len(labels) > 2:
         registries, services = _suffixes()
-        for size in range(min(3, len(labels) - 1), 1, -1):
-            for rule in ".".join(labels[-size:]), ".".join(["*", *labels[1 - size :]]):
+        for size in range(len(labels) - 1, 1, -1):
+            suffix = ".".join(labels[-size:])
+            if "!" + suffix in registries:
+                return suffix, False
+            for rule in suffix, "*." + suffix.partition(".")[2]:
                 if rule in registries or rule in services:
                     return ".".join(labels[-size - 1 :]), rule in services
     return ".".join(labels[-2:]), False
+
+
+def _in_ascii(label: str) -> str:
+    if label.isascii() or len(label) > _LONGEST_LABEL:  # punycode takes quadratic time
+        return label
+    label = unicodedata.normalize("NFKC", label).lower()
+    return label if label.isascii() else "xn--" + label[:_LONGEST_LABEL].encode("punycode").decode()
 
 
 @lru_cache(maxsize=8192)
@@ -83,4 +102,6 @@ def kinds(host: str) -> tuple[str, ...]:
     if name in _FREE_MAIL:
         return ("free",)
     cheap = top in _CHEAP_COUNTRIES or (len(top) > 2 and top not in _SOBER_ENDINGS and name != top)
-    return ("cheap-ending",) * cheap + ("random",) * bool(_RANDOM.search(name))
+    # An international name only looks odd in its ASCII spelling.
+    random = not name.startswith("xn--") and bool(_RANDOM.search(name))
+    return ("cheap-ending",) * (cheap and not top.startswith("xn--")) + ("random",) * random

@@ -1,36 +1,47 @@
 """Transfer encodings, charsets and encoded words, as damaged as senders leave them."""
 
 import binascii
-import codecs
-import encodings.aliases
-import os
 import re
-from functools import cache, lru_cache
 
-_ENCODED_WORD = re.compile(rb"=\?([\w.:-]*)(?:\*[\w-]*)?\?([bBqQ])\?([^?]*)\?=(?:\s+(?==\?))?")
-# Mail clients read these labels as their supersets (WHATWG Encoding), so senders rely on it.
-_SUPERSETS = {
-    "ascii": "utf-8",
-    "iso8859-1": "cp1252",
-    "gb2312": "gb18030",
-    "gbk": "gb18030",
-    "euc_kr": "cp949",
-    "shift_jis": "cp932",
-}
-# Python's own codecs, which are no mail charsets; punycode takes quadratic time.
-_NOT_CHARSETS = ("punycode", "idna", "unicode-escape", "raw-unicode-escape", "undefined")
+from classifier.mail import charsets
+
+_MAX_CHUNKS = 100_000  # of base64, each with its own padding
+
+_ENCODED_WORD = re.compile(rb"=\?([\w.:-]*+)(?:\*[\w-]*+)?\?([bBqQ])\?([^?]*+)\?=(?:\s++(?==\?))?")
+_ALPHABET = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
+_NOT_BASE64 = bytes(range(256)).translate(None, _ALPHABET)
+_WIDE = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}
 
 
 def from_base64(data: bytes) -> bytes:
-    """Skips stray characters, and a footer after the padding."""
-    try:
-        return binascii.a2b_base64(data + b"==")
-    except binascii.Error:  # cut off one character into a group of four
-        return binascii.a2b_base64(data.replace(b"=", b"") + b"AA==")
+    """Skips stray characters and a footer, and reads on where padded chunks follow each other.
+
+    Python's releases disagree about what follows padding, so binascii is given none of that.
+    """
+    decoded, open_group, padded = [], b"", False
+    chunks = data.split(b"=", _MAX_CHUNKS)
+    for number, chunk in enumerate(chunks, 1):
+        letters = open_group + chunk.translate(None, _NOT_BASE64)
+        if not letters:
+            continue
+        odd, open_group = len(letters) % 4, b""
+        if odd == 1 and number < len(chunks):  # no padding can stand here
+            letters, open_group = letters[:-1], letters[-1:]
+        piece = binascii.a2b_base64(letters + (b"", b"A==", b"==", b"=")[len(letters) % 4])
+        if padded and _is_footer(chunk, piece):
+            open_group = b""
+        else:
+            decoded.append(piece)
+        padded = padded or odd > 1
+    return b"".join(decoded)
 
 
 def to_text(data: bytes, charset: bytes = b"") -> str:
-    codec = _codec(charset[:40]) if charset else "utf-8"
+    codec = charsets.codec(charset) if charset else "utf-8"
+    if wide := _WIDE.get(data[:2]):
+        codec, data = wide, data[2:]
+    if codec.startswith("utf-16") and b"\0" not in data and data.isascii():
+        codec = "utf-8"  # no text in UTF-16 looks like this, and some clients show it as it is
     text = data.decode(codec, "replace")
     # UTF-7 alone lets half a surrogate pair through, which nothing can encode again.
     return text.encode(errors="replace").decode() if codec == "utf-7" else text
@@ -54,20 +65,8 @@ def header_text(value: bytes) -> str:
     return "".join([to_text(bytes(data), charset) for charset, data in runs]) + to_text(value[at:])
 
 
-@lru_cache(maxsize=256)
-def _codec(charset: bytes) -> str:
-    try:
-        label = encodings.normalize_encoding(charset.lower().replace(b"windows-874", b"cp874"))
-        # Python remembers every name that it was asked for, so senders must not invent them.
-        if label not in encodings.aliases.aliases and label not in _codec_modules():
-            return "utf-8"
-        name = codecs.lookup(label).name
-        b"a".decode(name, "replace")  # refuses codecs such as zlib, which give no text
-    except (LookupError, ValueError):
-        return "utf-8"
-    return "utf-8" if name in _NOT_CHARSETS else _SUPERSETS.get(name, name)
-
-
-@cache
-def _codec_modules() -> set[str]:
-    return {name.partition(".")[0] for name in os.listdir(encodings.__path__[0])} - {""}
+def _is_footer(chunk: bytes, decoded: bytes) -> bool:
+    """Lists append plain text to base64. It has other characters, and decodes to noise."""
+    if not chunk.strip().translate(None, _ALPHABET + b"\r\n"):
+        return False
+    return len(decoded.decode(errors="ignore").encode()) < 0.9 * len(decoded)

@@ -9,6 +9,11 @@ _INVISIBLE = (
 )
 _UNSEEN = re.compile(f"[{_INVISIBLE}]+")
 _SPLIT_WORD = re.compile(f"[{_INVISIBLE}](?<=[A-Za-z].)[{_INVISIBLE}]{{0,5}}[A-Za-z]")
+# Marks and format characters are among these: not letters, spaces, common symbols or emoji.
+_ODD = "[^\0-\u02ff\u2000-\u20cf\u2100-\u2bff\ufffd\U0001f000-\U0001faff\\w\\s]"
+_MAYBE_MARK = re.compile(_ODD)
+_AFTER_LATIN = re.compile(f"{_ODD}(?<![^\0-\u024f].){_ODD}*+")
+_ACCENTS = "".join(map(chr, (*range(0x300, 0x30D), 0x31B, 0x323, 0x326, 0x327, 0x328)))
 _LOOK_ALIKES = "аеорсухіјѕԁһӏАВЕКМНОРСТХІЈЅοανιρυΑΒΕΖΗΙΚΜΝΟΡΤΥΧɑɡ"
 _LATIN = str.maketrans(_LOOK_ALIKES, "aeopcyxijsdhlABEKMHOPCTXIJSoavipuABEZHIKMNOPTYXag")
 # A short run of look-alikes that touches a Latin letter: no Russian or Greek word does.
@@ -22,16 +27,24 @@ _STYLED = re.compile("[\U0001d400-\U0001d7ff]{3}")  # bold or script letters mea
 
 
 def without_invisible(text: str) -> tuple[str, bool]:
-    """The text less its zero-width characters, and whether they were splitting words."""
-    if not _UNSEEN.search(_beyond_ascii(text)):
-        return text, False
-    return _UNSEEN.sub("", text), len(_SPLIT_WORD.findall(text, 0, 3000)) > 2
+    """The text less zero-width characters and stray marks, and whether they split words."""
+    odd, splits = _beyond_ascii(text), 0
+    if _UNSEEN.search(odd):
+        text, splits = _UNSEEN.sub("", text), len(_SPLIT_WORD.findall(text, 0, 3000))
+        odd = _UNSEEN.sub("", odd)
+    if _MAYBE_MARK.search(odd):
+        length = len(text)
+        text = _AFTER_LATIN.sub(_without_marks, text)
+        splits += (length - len(text)) // 2
+    return text, splits > 2
 
 
 def visible_length(text: str) -> int:
-    """Less white space and zero-width characters."""
+    """Less white space, zero-width characters and marks."""
     plain = text.encode(errors="ignore").translate(None, _NOT_GRAPHIC)
-    return len(plain) + len("".join(_UNSEEN.sub("", _beyond_ascii(text)).split()))
+    return len(plain) + len(
+        "".join(_MAYBE_MARK.sub("", _UNSEEN.sub("", _beyond_ascii(text))).split())
+    )
 
 
 def plain_letters(text: str) -> tuple[str, list[str]]:
@@ -49,6 +62,19 @@ def plain_letters(text: str) -> tuple[str, list[str]]:
 def _beyond_ascii(text: str) -> str:
     """Usually a few characters, and so much quicker to search than the whole."""
     return text.encode(errors="ignore").translate(None, _ASCII).decode()
+
+
+def _without_marks(run: re.Match[str]) -> str:
+    """What follows a Latin letter or a space, less the marks that no language puts there."""
+    letter, rest = run.string[max(run.start() - 1, 0) : run.start()], run[0]
+    accents = (
+        rest[: 2 - len(rest[:2].lstrip(_ACCENTS))] if len(rest) > 1 else rest * (rest in _ACCENTS)
+    )
+    # Some languages put a tone on a letter that has no composed form with it.
+    if letter.isascii() and len(unicodedata.normalize("NFC", letter + accents[:1])) != 1:
+        accents = ""
+    stray = [ord(mark) for mark in set(rest) if unicodedata.category(mark) in ("Mn", "Me", "Cf")]
+    return accents + rest.translate(dict.fromkeys(stray))
 
 
 def _latin(match: re.Match[str]) -> str:

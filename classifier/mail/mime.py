@@ -1,13 +1,14 @@
 """The parts of a message (RFC 2045, 2046), found without copying their bodies.
 
 Nothing here raises on damaged mail: it gives what a tolerant mail client would show.
-Attachments are skipped, never decoded, so time follows the text and not the size.
+No part is decoded until it is asked for, so time follows the text and not the size.
 """
 
 import binascii
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from classifier.mail import head
@@ -17,14 +18,19 @@ MAX_HEAD = 256 * 1024
 MAX_HEADER = 8000  # bytes
 MAX_DEPTH = 20
 MAX_PARTS = 1000
+# A part is the body that clients show, or plain text that stands in for its HTML, or else aside:
+# an attachment, or an alternative that is passed over.
+SHOWN, FALLBACK, ATTACHED = range(3)
 
 Headers = dict[bytes, bytes]  # lower-case names; a repeated header has one value a line
 
 _FIRST_LINE = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From (?![ \t]*:).*\n)*(?=[!-9;-~]+[ \t]*:)")
 _FIELD = re.compile(rb"\n([!-9;-~]{1,80}+)[ \t]*:[ \t]*(.*)")
+_VITAL_FIELD = re.compile(rb"\n(?i:content-[a-z-]{4,20}|subject|from)[ \t]*+:.*+(?:\n[ \t].*+)*+")
+_ENCODING = re.compile(rb'(?:[\s"]|\([^()]*+\))*+(base64|quoted-printable)')
 _FOLD = re.compile(rb"\n[ \t]")
 _MEDIA_TYPE = re.compile(rb'[\s"]*([\w.+-]+/[\w.+-]+)')
-_PARAMETER = re.compile(rb'[;\s]([\w-]+)(\*\d*\*?)?\s*=\s*(?:"([^"]*)"?|([^\s;]*))')
+_PARAMETER = re.compile(rb'[;\s]([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:"([^"]*+)"?|([^\s;]*+))')
 _AFTER_BOUNDARY = re.compile(rb"(--)?[ \t\r]*(?:\n|\Z)")
 # Written by filters, mail stores and clients, or changed between the doors.
 _NOT_THE_SENDERS = re.compile(
@@ -35,6 +41,9 @@ _NOT_THE_SENDERS = re.compile(
     rb"|resent-bcc)$"
 )
 _MESSAGES = (b"message/rfc822", b"message/global")
+_BODIES = (b"text/plain", b"text/html")
+_OTHER_BODIES = (b"text/x-amp-html", b"text/watch-html", b"text/enriched")
+_NEAR = 4096  # bytes
 
 
 class Part(NamedTuple):
@@ -47,26 +56,32 @@ class Part(NamedTuple):
 
     @property
     def encoding(self) -> bytes:
-        return self.headers.get(b"content-transfer-encoding", b"").lower()
+        """b"base64", b"quoted-printable" or b""."""
+        found = _ENCODING.match(self.headers.get(b"content-transfer-encoding", b"").lower())
+        return found[1] if found else b""
 
     @property
     def filename(self) -> str:
-        disposition = _parameters(self.headers.get(b"content-disposition", b""))
-        return header_text(disposition.get(b"filename") or self.parameters.get(b"name", b""))
+        disposition = self.headers.get(b"content-disposition")
+        name = disposition and _parameters(disposition).get(b"filename")
+        return header_text(name) if (name := name or self.parameters.get(b"name")) else ""
+
+    @property
+    def ending(self) -> str:
+        """Of its file name, in lower case."""
+        return self.filename.rpartition(".")[2].strip().lower()
 
     def content(self) -> bytes:
         body, encoding = self.raw[self.start : self.end], self.encoding
-        if b"base64" in encoding:
+        if encoding == b"base64":
             return from_base64(body)
-        return binascii.a2b_qp(body) if b"quoted-printable" in encoding else body
+        return binascii.a2b_qp(body) if encoding else body
 
     def text(self) -> str:
         text = to_text(self.content(), self.parameters.get(b"charset", b""))
         if "\r" not in text:
             return text
-        return text.replace(
-            "\r", "" if "\n" in text else "\n"
-        )  # some mail ends lines with CR alone
+        return text.replace("\r", "" if "\n" in text else "\n")  # some end lines with CR alone
 
 
 def parse(raw: bytes, start: int = 0, end: int | None = None, kind: bytes = b"text/plain") -> Part:
@@ -79,21 +94,60 @@ def parse(raw: bytes, start: int = 0, end: int | None = None, kind: bytes = b"te
     return Part(headers, kind, {}, raw, start, end)
 
 
-def leaves(message: Part) -> Iterator[tuple[Part, int]]:
-    """Each part that holds no others, with a number that alternatives of one text share."""
-    budget = MAX_PARTS
-    stack = [(message, 0, 0)]
-    while stack:
-        part, depth, choice = stack.pop()
-        inner = _inner(part, budget) if depth < MAX_DEPTH else []
-        budget -= len(inner)
-        if part.media_type == b"multipart/alternative":
-            choice = choice or budget + 1
-        stack += [(child, depth + 1, choice) for child in reversed(inner)]
-        if not inner:
-            # A container that we cannot open is read as text, so that it hides nothing.
-            closed = part.media_type.startswith(b"multipart/") or part.media_type in _MESSAGES
-            yield part._replace(media_type=b"text/plain") if closed else part, choice
+def leaves(message: Part) -> list[tuple[Part, int]]:
+    """Each part that holds no others, with its role: SHOWN, FALLBACK or ATTACHED."""
+    return _leaves(message, SHOWN, 0, [MAX_PARTS])
+
+
+def children(part: Part) -> list[Part]:
+    """The parts directly inside a multipart, or the message inside a message."""
+    return _inner(part, MAX_PARTS)
+
+
+def is_attachment(part: Part) -> bool:
+    disposition = part.headers.get(b"content-disposition", b"").lower()
+    return b"name" in part.parameters or b"attachment" in disposition or b"name" in disposition
+
+
+def _leaves(part: Part, role: int, depth: int, budget: list[int]) -> list[tuple[Part, int]]:
+    kind = part.media_type
+    if not kind.startswith(b"multipart/") and kind not in _MESSAGES:
+        if is_attachment(part) or not (kind in _BODIES or (not depth and _is_odd_text(kind))):
+            role = FALLBACK if kind in _OTHER_BODIES else ATTACHED
+        return [(part, role)]
+    within = depth < MAX_DEPTH and budget[0] > 0
+    inner = _inner(part, budget[0]) if within else []
+    if not inner:
+        # A container that we cannot open is read as text, so that it hides nothing.
+        return [(part._replace(media_type=b"text/plain"), role if within else ATTACHED)]
+    budget[0] -= len(inner)
+    if kind in _MESSAGES and (depth or is_attachment(part)):
+        role = ATTACHED
+    groups = [_leaves(child, role, depth + 1, budget) for child in inner]
+    if role == SHOWN and kind == b"multipart/alternative":
+        return _with_one_shown(groups, reversed(range(len(groups))))
+    if role == SHOWN and kind == b"multipart/related":
+        return _with_one_shown(groups, range(len(groups)))
+    return [leaf for group in groups for leaf in group]
+
+
+def _is_odd_text(kind: bytes) -> bool:
+    return kind.startswith(b"text/") and kind not in (b"text/calendar", b"text/csv")
+
+
+def _with_one_shown(
+    groups: list[list[tuple[Part, int]]], order: Iterable[int]
+) -> list[tuple[Part, int]]:
+    """Clients show the first in this order that has HTML, or else the first that has text."""
+    kinds = [[part.media_type for part, role in group if role == SHOWN] for group in groups]
+    chosen = max(order, key=lambda number: (b"text/html" in kinds[number], bool(kinds[number])))
+    found = []
+    for number, group in enumerate(groups):
+        plain_first = number < chosen and b"text/html" in kinds[chosen]
+        passed_over = FALLBACK if plain_first and b"text/html" not in kinds[number] else ATTACHED
+        for part, role in group:
+            found.append((part, passed_over if role == SHOWN and number != chosen else role))
+    return found
 
 
 def _head(raw: bytes, start: int, end: int) -> tuple[Headers, int]:
@@ -101,10 +155,15 @@ def _head(raw: bytes, start: int, end: int) -> tuple[Headers, int]:
     first = _FIRST_LINE.match(raw, start, min(end, start + 1000))
     if first is None:
         return {}, start
-    start, limit = first.end(), min(end, start + MAX_HEAD)
+    start, limit = first.end(), end
     end = head.fields_end(raw, start, limit)
     body = end + raw.startswith(b"\n", end, limit) + 2 * raw.startswith(b"\r\n", end, limit)
-    fields = b"\n" + raw[start:end].replace(b"\r", b"")
+    fields = b"\n" + raw[start : min(end, start + MAX_HEAD)]
+    if end > start + MAX_HEAD:  # filler must not push out what the body is read by
+        late = _VITAL_FIELD.finditer(raw, raw.rfind(b"\n", 0, start + MAX_HEAD), end)
+        fields = fields.rpartition(b"\n")[0] or fields
+        fields += b"".join([field[0][:MAX_HEADER] for field in islice(late, 100)])
+    fields = fields.replace(b"\r", b"")
     headers: Headers = {}
     for name, value in _FIELD.findall(_FOLD.sub(b" ", fields)):
         if not (name := _kept_name(name)):
@@ -138,16 +197,17 @@ def _parameters(value: bytes) -> dict[bytes, bytes]:
 
 
 def _inner(part: Part, budget: int) -> list[Part]:
-    if budget <= 0:
-        return []
     if part.media_type in _MESSAGES:
-        encoded = b"base64" in part.encoding or b"quoted-printable" in part.encoding
-        return [parse(part.content()) if encoded else parse(part.raw, part.start, part.end)]
+        return [parse(part.content()) if part.encoding else parse(part.raw, part.start, part.end)]
     boundary = part.parameters.get(b"boundary", b"").rstrip()
     if not boundary or not part.media_type.startswith(b"multipart/"):
         return []
     kind = b"message/rfc822" if part.media_type == b"multipart/digest" else b"text/plain"
-    return [parse(part.raw, *span, kind) for span in _sections(part, b"--" + boundary, budget)]
+    spans = list(_sections(part, b"--" + boundary, budget))
+    parts = [parse(part.raw, *span, kind) for span in spans]
+    if len(parts) == budget:  # the last has all the rest in it, whatever it says of itself
+        parts[-1] = Part({}, b"multipart/mixed", {}, part.raw, *spans[-1])
+    return parts
 
 
 def _sections(part: Part, boundary: bytes, most: int) -> Iterator[tuple[int, int]]:
@@ -155,14 +215,17 @@ def _sections(part: Part, boundary: bytes, most: int) -> Iterator[tuple[int, int
     raw, at, opened = part.raw, part.start, None
     # Base64 has no dash, and one byte is found twenty times as fast as several.
     while most and (at := raw.find(b"-", at, part.end)) >= 0:
-        if (found := raw.find(boundary, at, part.end)) < 0:
-            break
+        if (found := raw.find(boundary, at, min(at + _NEAR + len(boundary), part.end))) < 0:
+            at += _NEAR
+            continue
         at = found + len(boundary)
+        if found > part.start and raw[found - 1] not in b"\r\n":
+            continue
         if not (tail := _AFTER_BOUNDARY.match(raw, at, part.end)):
             continue
         if opened is not None:
             yield opened, found
-        if tail[1]:
+        if tail[1] and opened is not None:
             return
         at = opened = tail.end()
         most -= 1
