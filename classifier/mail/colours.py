@@ -54,14 +54,14 @@ def parse(text: str) -> Colour | None:
         return red, green, blue, alpha / 255
     if not text.startswith(("rgb", "hsl")) or len(numbers := _NUMBER.findall(text)) < 3:
         return None
-    opacity = _share(*numbers[3], 1) if len(numbers) > 3 else 1
+    opacity = _share(numbers[3], 1) if len(numbers) > 3 else 1
     if text.startswith("rgb"):
-        shares = [_share(*number, 255) for number in numbers[:3]]
+        shares = [_share(number, 255) for number in numbers[:3]]
     else:
         from colorsys import hls_to_rgb  # seldom needed
 
         hue = float(numbers[0][0]) / 360 % 1
-        shares = list(hls_to_rgb(hue, _share(*numbers[2], 100), _share(*numbers[1], 100)))
+        shares = list(hls_to_rgb(hue, _share(numbers[2], 100), _share(numbers[1], 100)))
     return 255 * shares[0], 255 * shares[1], 255 * shares[2], opacity
 
 
@@ -78,5 +78,6 @@ def is_lost(ink: Colour, ground: Colour, opacity: float) -> bool:
     return difference * ink[3] * opacity <= _FAINT
 
 
-def _share(number: str, percent: str, whole: int) -> float:
+def _share(written: tuple[str, str], whole: int) -> float:
+    number, percent = written
     return min(max(float(number) / (100 if percent else whole), 0), 1)

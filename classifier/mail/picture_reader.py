@@ -69,7 +69,8 @@ def _picture(data: bytes) -> list[str]:
 def _codes(picture: Any) -> list[str]:
     import zxingcpp
 
-    found = zxingcpp.read_barcodes(picture, formats=zxingcpp.BarcodeFormat.QRCode, try_rotate=False)
+    only: Any = zxingcpp.BarcodeFormat.QRCode  # each release takes one format, and types it anew
+    found = zxingcpp.read_barcodes(picture, formats=only, try_rotate=False)
     return [code.text[:2000] for code in found[:_MAX_CODES]]
 
 
