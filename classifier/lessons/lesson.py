@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, get_origin, get_type_hints
 from classifier.errors import StoreError
 from classifier.labels import HAM_SPAM
 from classifier.lessons import hashed
-from classifier.lessons.sightings import Sighting, of_lesson, sender_of
+from classifier.lessons.sightings import Sighting, of_lesson, of_message
 from classifier.mail.identity import identity
 from classifier.mail.message import Message, read
 
@@ -67,14 +67,12 @@ class Lesson(NamedTuple):
     def sightings(self) -> list[Sighting]:
         """What it says of its sender. A damaged one says nothing."""
         try:
-            if self.is_hashed:
-                sender, proof = self.sender, hashed.unpack(self.excerpt, ("body",))[1]
-            else:
-                message = self.message()
-                sender, proof = sender_of(message.headers), message.proof
+            if not self.is_hashed:
+                return of_message(self.message(), self.label, self.inferred)
+            proof = hashed.unpack(self.excerpt, ("body",))[1]
         except StoreError:
             return []
-        return of_lesson(sender, self.label, proof, self.inferred)
+        return of_lesson(self.sender, self.label, proof, self.inferred)
 
 
 def excerpt(message: Message) -> bytes:

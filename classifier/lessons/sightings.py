@@ -14,9 +14,12 @@ from typing import NamedTuple
 from classifier.features import domains
 from classifier.labels import Proof
 from classifier.lessons.addresses import addresses, author
+from classifier.mail.message import Message
 from classifier.mail.mime import Headers
 
-GOOD, REPORTED, KEPT, WRITTEN, OWN = range(5)  # KEPT is good mail by inference
+WHATS = range(5)
+GOOD, REPORTED, KEPT, WRITTEN, OWN = WHATS  # KEPT is good mail by inference
+RECALLED = 4  # of one name's sightings that are alike, the latest so many count
 PROOFS: tuple[Proof, ...] = ("", "verified", "unproven")
 WIDTH = 9
 _MAX_RECIPIENTS = 50
@@ -70,6 +73,10 @@ def of_lesson(sender: str, label: str, proof: Proof, inferred: bool) -> list[Sig
         return []
     what = KEPT if inferred else REPORTED if label == "spam" else GOOD
     return [Sighting(name, what, proof) for name in (sender, domain_of(sender)) if name]
+
+
+def of_message(message: Message, label: str, inferred: bool) -> list[Sighting]:
+    return of_lesson(sender_of(message.headers), label, message.proof, inferred)
 
 
 def of_sent(headers: Headers) -> list[Sighting]:

@@ -1,7 +1,7 @@
 """The one path from bytes to a verdict, which every door, command and replay takes.
 
-Scoring reads the layers' files and never the store, and goes on without a layer that it cannot
-read. Threads may share a Scorer.
+Scoring reads the files of layers and digests and never the store, and goes on without one that it
+cannot read. Threads may share a Scorer.
 """
 
 from collections.abc import Sequence
@@ -21,6 +21,7 @@ from classifier.scoring.verdict import DEFAULT_THRESHOLD, Verdict, judge
 
 if TYPE_CHECKING:
     from classifier.layers.layer import Layer
+    from classifier.scoring.known import Known
 
 Layers = Sequence[tuple[str, "Layer"]]  # lowest first, each with whose it is
 
@@ -46,17 +47,22 @@ class Scorer:
         self.threshold = threshold
         self._authserv_id, self._subject_tag = authserv_id, subject_tag
         self._base = Base(model)
-        self._learned = None
+        self._learned, self._digests = None, None
         if state:
             from classifier.layers.learned import Learned  # filter.py has no time to spare
+            from classifier.scoring.digests import Digests
 
             self._learned = Learned(state, self._base, cache_mb, read_only)
+            self._digests = Digests(state, read_only)
 
-    def stages(self, layers: Layers) -> list[Stage]:
+    def stages(self, layers: Layers, known: Sequence["Known"] = ()) -> list[Stage]:
+        """`known` has the user's senders and rules before the site's."""
+        threshold = self._threshold(known)
         return [
             ByModel(self.model),
-            *(ByLessons(whose, layer, self._base, self.threshold) for whose, layer in layers),
+            *(ByLessons(whose, layer, self._base, threshold) for whose, layer in layers),
             ByChecks(),
+            *(_by_sender(known, threshold) if known else ()),
             ByTestString(),
         ]
 
@@ -77,18 +83,20 @@ class Scorer:
         by_model = self._base.log_odds(features, messages, raws)
         return Mail(raws, messages, checks, features, by_model, batch)
 
-    def through(self, mail: Mail, layers: Layers) -> Scores:
+    def through(self, mail: Mail, layers: Layers, known: Sequence["Known"] = ()) -> Scores:
         steps, log_odds = [], [0.0] * len(mail.messages)
-        for stage in self.stages(layers):
+        for stage in self.stages(layers, known):
             steps.append(Step(stage, log_odds, log_odds := stage.log_odds(log_odds, mail)))
-        return Scores(mail, steps, [judge(one, self.threshold) for one in log_odds], self.threshold)
+        threshold = self._threshold(known)
+        return Scores(mail, steps, [judge(one, threshold) for one in log_odds], threshold)
 
     def score(
         self, raws: Sequence[bytes], user: str = "", looked_up: Sequence[Checks] = ()
     ) -> Scores:
         """With no user, the site's lessons alone count. `looked_up` lies beside `raws`."""
         layers = self._layers(user)
-        return self.through(self.read(raws, looked_up, for_layers=bool(layers)), layers)
+        mail = self.read(raws, looked_up, for_layers=bool(layers))
+        return self.through(mail, layers, self._known(user))
 
     def verdicts(self, raws: Sequence[bytes], user: str = "") -> list[Verdict]:
         return self.score(raws, user).verdicts if raws else []
@@ -97,7 +105,8 @@ class Scorer:
         return self.score([raw], user).evidence(0)
 
     def threshold_for(self, user: str) -> float:
-        return self.threshold
+        """The user's own, or else the one in the site's rules, or else the setting."""
+        return self._threshold(self._known(user))
 
     def knows_forwarder(self, user: str, domain: str) -> bool:
         return False
@@ -114,16 +123,35 @@ class Scorer:
         return checks_of(read(raw), UNCHECKED, self._authserv_id).proof if self._authserv_id else ""
 
     def refresh(self) -> None:
-        """Bring the derived weights up to date with the lessons. It may take long.
+        """Bring the digests and the derived weights up to date with the store. It may take long.
 
         Raises StoreError if the store or the state folder cannot be used.
         """
-        if self._learned:
-            self._learned.refresh()
+        if self._learned and self._digests:
+            try:
+                self._digests.refresh()
+            finally:  # the layers have their own answer to a damaged store
+                self._learned.refresh()
 
     def is_behind(self) -> bool:
         """Whether `refresh` may have work, as after a change of model. It takes microseconds."""
-        return self._learned is not None and self._learned.is_behind()
+        return any(one and one.is_behind() for one in (self._learned, self._digests))
 
     def _layers(self, user: str) -> Layers:
         return self._learned.layers(user) if self._learned else []
+
+    def _known(self, user: str) -> Sequence["Known"]:
+        return self._digests.known(user) if self._digests else ()
+
+    def _threshold(self, known: Sequence["Known"]) -> float:
+        for one in known:
+            if one.threshold is not None:
+                return one.threshold
+        return self.threshold
+
+
+def _by_sender(known: Sequence["Known"], threshold: float) -> list[Stage]:
+    from classifier.scoring.known import ByRules, ByStanding  # filter.py knows no senders
+
+    ruled = [one for one in known if one.rules]
+    return [ByStanding(known, threshold), *([ByRules(ruled)] if ruled else [])]

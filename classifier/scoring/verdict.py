@@ -16,6 +16,13 @@ class Verdict(NamedTuple):
     log_odds: float  # natural log, spam over ham
 
 
+def line_of(threshold: float) -> float:
+    """The threshold in log odds. From 37 on, a probability is rounded to 1."""
+    return (
+        math.log(threshold / (1 - threshold)) if 0 < threshold < 1 else 37.0 * (2 * threshold - 1)
+    )
+
+
 def judge(log_odds: float, threshold: float = DEFAULT_THRESHOLD) -> Verdict:
     # exp overflows past 709, which uncalibrated naive Bayes reaches.
     probability = 1 / (1 + math.exp(min(-log_odds, 700)))

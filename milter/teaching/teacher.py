@@ -1,7 +1,8 @@
 """Teaching, by whichever route: the command line, the spamd port or a move in a Maildir.
 
 A lesson is on disk when `teach` returns, and changes scores after the next `keep_up` in any
-process. A store that cannot be written raises StoreError. Redis being away never raises.
+process. A rule counts at once. A store that cannot be written raises StoreError. Redis being away
+never raises.
 """
 
 import logging
@@ -17,6 +18,7 @@ from classifier.lessons import sightings
 from classifier.lessons.changes import Caps
 from classifier.lessons.lesson import Lesson, excerpt
 from classifier.lessons.opening import open_store
+from classifier.lessons.publishing import Publisher
 from classifier.lessons.rules import Rule, pattern_of
 from classifier.lessons.store import Store
 from classifier.mail import head, mime, verdicts
@@ -52,6 +54,7 @@ class Teacher:
 
     def __init__(self, settings: Settings, scorer: Scorer) -> None:
         self.store = store_for(settings)
+        self._publisher = Publisher(self.store)
         self.sync_problem = ""  # why the last exchange with Redis failed
         self.proof_of: Callable[[bytes], Proof] = lambda raw: self.scorer.proof_of(raw)
         self._syncing: threading.Thread | None = None
@@ -126,11 +129,15 @@ class Teacher:
 
     def add_rules(self, user: str, rules: Iterable[Rule]) -> int:
         """How many were news."""
-        return self.store.add_rules(self.users.name(user), rules)
+        news = self.store.add_rules(self.users.name(user), rules)
+        self._publisher.publish()
+        return news
 
     def remove_rule(self, user: str, pattern: str) -> bool:
         """Whether there was one."""
-        return self.store.remove_rule(self.users.name(user), pattern_of(pattern))
+        removed = self.store.remove_rule(self.users.name(user), pattern_of(pattern))
+        self._publisher.publish()
+        return removed
 
     def threshold(self, user: str) -> float | None:
         """The user's own, if there is one."""
@@ -138,6 +145,7 @@ class Teacher:
 
     def set_threshold(self, user: str, value: float | None) -> None:
         self.store.set_threshold(self.users.name(user), value)
+        self._publisher.publish()
 
     def identity(self, raw: bytes) -> bytes:
         """The name under which `teach` files this message."""

@@ -1,0 +1,124 @@
+"""The stages that judge a message by who sent it: standing, and then rules."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from classifier.labels import Evidence, Proof
+from classifier.lessons import sightings
+from classifier.lessons.addresses import addresses, author
+from classifier.lessons.rules import Rule, Rulebook
+from classifier.lessons.users import SITE
+from classifier.mail.message import Message
+from classifier.scoring import standing
+from classifier.scoring.stages import Mail
+from classifier.scoring.standing import NEUTRAL, Past, Standing
+from classifier.scoring.verdict import line_of
+
+RULED = 50.0  # log odds: past any threshold
+_MAX_AUTHORS = 20
+
+
+class Known(Protocol):
+    """What is known of senders for one user, or for the site."""
+
+    user: str
+    rules: Rulebook
+    threshold: float | None
+
+    def past(self, name: str) -> Past: ...
+
+
+class Remembered:
+    """In memory, for replay."""
+
+    def __init__(self, user: str = SITE) -> None:
+        self.user, self.rules = user, Rulebook([])
+        self.threshold: float | None = None
+        self._pasts: dict[str, list[tuple[int, Proof]]] = {}
+
+    def learn(self, message: Message, label: str, inferred: bool = False) -> None:
+        self._add(sightings.of_message(message, label, inferred))
+
+    def wrote(self, message: Message) -> None:
+        self._add(sightings.of_sent(message.headers))
+
+    def past(self, name: str) -> Past:
+        return self._pasts.get(name, ())
+
+    def _add(self, seen: list[sightings.Sighting]) -> None:
+        for name, what, proof in seen:
+            past = self._pasts.setdefault(name, [])
+            if past.count((what, proof)) == sightings.RECALLED:
+                past.remove((what, proof))
+            past.append((what, proof))
+
+
+class ByStanding(NamedTuple):
+    known: Sequence[Known]  # the user's before the site's
+    threshold: float
+
+    def log_odds(self, below: list[float], mail: Mail) -> list[float]:
+        line = line_of(self.threshold)
+        return [
+            found.applied(log_odds, line) if (found := self._standing(message)).push else log_odds
+            for message, log_odds in zip(mail.messages, below, strict=True)
+        ]
+
+    def evidence(self, below: float, mail: Mail) -> list[Evidence]:
+        added = self.log_odds([below], mail)[0] - below
+        return [Evidence("sender", self._standing(mail.messages[0]).text, added)] if added else []
+
+    def _standing(self, message: Message) -> Standing:
+        proof = message.proof
+        if proof == "forged" or not author(message.headers):
+            return NEUTRAL
+        address = sightings.sender_of(message.headers)
+        if proof != "verified" and address == self.known[0].user != SITE:
+            return NEUTRAL
+        for known in self.known if address else ():
+            if (past := known.past(address)) and (
+                found := standing.of_address(address, past, proof)
+            ):
+                return found
+        for thread in sightings.threads_of(message.headers):
+            for known in self.known:
+                if found := standing.of_thread(known.past(thread)):
+                    return found
+        domain = address and sightings.domain_of(address)
+        for known in self.known if domain else ():
+            if (past := known.past(domain)) and (
+                found := standing.of_domain(domain[1:], past, proof)
+            ):
+                return found
+        return NEUTRAL
+
+
+class ByRules(NamedTuple):
+    known: Sequence[Known]  # the user's before the site's
+
+    def log_odds(self, below: list[float], mail: Mail) -> list[float]:
+        return [
+            (RULED if found[1].action == "block" else -RULED)
+            if (found := self._rule(message))
+            else log_odds
+            for message, log_odds in zip(mail.messages, below, strict=True)
+        ]
+
+    def evidence(self, below: float, mail: Mail) -> list[Evidence]:
+        if not (found := self._rule(mail.messages[0])):
+            return []
+        whose = "the site's" if found[0].user == SITE else "the user's"
+        text = f"{whose} rule: {found[1].action} {found[1].pattern}"
+        return [Evidence("rule", text, self.log_odds([below], mail)[0] - below)]
+
+    def _rule(self, message: Message) -> tuple[Known, Rule] | None:
+        """Forged mail is never allowed. Of several authors none is allowed, and any is blocked."""
+        address = author(message.headers)
+        named = [address] if address else addresses(message.headers.get(b"from", b""))
+        may_allow = address and message.proof != "forged"
+        for known in self.known:
+            for one in named[:_MAX_AUTHORS] or [""]:
+                for rule in known.rules.matching(one):
+                    if may_allow or rule.action == "block":
+                        return known, rule
+        return None
