@@ -1,28 +1,40 @@
-"""What every command that changes lessons does before and after."""
+"""What every command that changes lessons or rules does before and after."""
 
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from classifier.errors import UnavailableError
+from classifier.lessons.publishing import Publisher
 from classifier.lessons.store import Store
 from classifier.scoring.scorer import Scorer
 from classifier.text import printable
 from milter.settings import Settings
-from milter.teaching.teacher import Teacher
+from milter.teaching.teacher import Teacher, store_for
 
 
 @contextmanager
 def teaching(settings: Settings, scorer: Scorer) -> Iterator[Teacher]:
     """When the block ends, the changes count here, and other hosts have been sent them."""
     with closing(Teacher(settings, scorer)) as teacher:
-        reachable = synced(teacher.store)
-        yield teacher
-        if reachable:
-            synced(teacher.store)
+        with _shared(teacher.store):
+            yield teacher
         scorer.refresh()
     if dropped := teacher.store.dropped:
-        _warn(f"dropped {dropped:,} old lessons to stay in max_lessons_per_user and max_store_mb")
+        warn(f"dropped {dropped:,} old lessons to stay in max_lessons_per_user and max_store_mb")
+
+
+@contextmanager
+def editing(settings: Settings) -> Iterator[Store]:
+    """As `teaching`, for rules, which need no model."""
+    with closing(store_for(settings)) as store, _shared(store):
+        yield store
+        Publisher(store).publish()
+
+
+def chosen_user(name: str, settings: Settings, store: Store) -> str:
+    """A stored name stays within reach after it has become an alias."""
+    return name if name in store.versions() else settings.users().name(name)
 
 
 def synced(store: Store) -> bool:
@@ -30,10 +42,18 @@ def synced(store: Store) -> bool:
     try:
         store.sync()
     except UnavailableError as error:
-        _warn(str(error))
+        warn(str(error))
         return False
     return True
 
 
-def _warn(text: str) -> None:
+@contextmanager
+def _shared(store: Store) -> Iterator[None]:
+    reachable = synced(store)
+    yield
+    if reachable:
+        synced(store)
+
+
+def warn(text: str) -> None:
     print("hamwise:", printable(text), file=sys.stderr)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from classifier.errors import StoreError, UsageError
 from classifier.lessons import rules, sightings
-from classifier.lessons.lesson import Lesson
+from classifier.lessons.lesson import IDENTITY_BYTES, Lesson
 
 KINDS = ("lesson", "inferred", "sent", "rule", "key")
 GIVEN, INFERRED, SENT, RULE, KEY = range(len(KINDS))
@@ -53,6 +53,8 @@ class Change(NamedTuple):
         in_range = 0 <= self.kind < len(KINDS) and 0 <= self.said < 2**63
         if not in_range or len(self.names or b"") % sightings.WIDTH:
             raise StoreError("a record is damaged: its parts do not fit")
+        if self.label and len(self.identity) != IDENTITY_BYTES:
+            raise StoreError("a record needs an identity of 32 bytes")
         if self.label and self.kind in (GIVEN, INFERRED):
             self.lesson().check()
         elif self.label and self.kind == RULE:

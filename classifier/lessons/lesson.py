@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _FORMAT = b"\x01"
 _MAX_UNPACKED = 16 * 1024 * 1024  # far above what `read` keeps
-_IDENTITY_BYTES = 32
+IDENTITY_BYTES = 32
 
 
 class Lesson(NamedTuple):
@@ -57,7 +57,7 @@ class Lesson(NamedTuple):
 
     def check(self) -> None:
         """For a lesson from outside: raises StoreError unless it can be learned."""
-        if self.label not in HAM_SPAM or len(self.identity) != _IDENTITY_BYTES:
+        if self.label not in HAM_SPAM or len(self.identity) != IDENTITY_BYTES:
             raise StoreError("a lesson needs the label ham or spam and an identity of 32 bytes")
         if self.is_hashed:
             hashed.unpack(self.excerpt, ("body",))
@@ -68,11 +68,11 @@ class Lesson(NamedTuple):
         """What it says of its sender. A damaged one says nothing."""
         try:
             if not self.is_hashed:
-                return of_message(self.message(), self.label, self.inferred)
+                return of_message(self.message(), self.label, self.inferred, self.identity)
             proof = hashed.unpack(self.excerpt, ("body",))[1]
         except StoreError:
             return []
-        return of_lesson(self.sender, self.label, proof, self.inferred)
+        return of_lesson(self.sender, self.label, proof, self.inferred, self.identity)
 
 
 def excerpt(message: Message) -> bytes:

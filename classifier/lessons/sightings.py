@@ -38,7 +38,7 @@ _SHARED = frozenset(
 
 
 class Sighting(NamedTuple):
-    name: str  # "who@example.org", "@example.org" or "<message id>"
+    name: str  # "who@example.org", "@example.org", "<message id>", or an identity in hex
     what: int
     proof: Proof = ""
 
@@ -67,16 +67,19 @@ def threads_of(headers: Headers) -> list[str]:
     return [found.decode() for found in _MESSAGE_ID.findall(cited)[: -_MAX_REFERENCES - 1 : -1]]
 
 
-def of_lesson(sender: str, label: str, proof: Proof, inferred: bool) -> list[Sighting]:
+def of_lesson(
+    sender: str, label: str, proof: Proof, inferred: bool, identity: bytes
+) -> list[Sighting]:
     """Forged mail says nothing of the sender that it names, and our own verdicts say nothing."""
     if not sender or proof == "forged" or (inferred and label == "spam"):
         return []
     what = KEPT if inferred else REPORTED if label == "spam" else GOOD
-    return [Sighting(name, what, proof) for name in (sender, domain_of(sender)) if name]
+    names = sender, domain_of(sender), "" if inferred else identity.hex()
+    return [Sighting(name, what, proof) for name in names if name]
 
 
-def of_message(message: Message, label: str, inferred: bool) -> list[Sighting]:
-    return of_lesson(sender_of(message.headers), label, message.proof, inferred)
+def of_message(message: Message, label: str, inferred: bool, identity: bytes) -> list[Sighting]:
+    return of_lesson(sender_of(message.headers), label, message.proof, inferred, identity)
 
 
 def of_sent(headers: Headers) -> list[Sighting]:

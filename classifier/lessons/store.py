@@ -153,7 +153,7 @@ class Store:
                 if (
                     old
                     and (old.label, old.kind) == (change.label, change.kind)
-                    and (change.kind != RULE or old.said == change.said)
+                    and (change.label != THRESHOLD or old.said == change.said)
                 ):
                     result = "known"
                 elif old and (-old.kind, old.said) > (-change.kind, change.said):

@@ -8,6 +8,7 @@ from classifier.lessons import sightings
 from classifier.lessons.addresses import addresses, author
 from classifier.lessons.rules import Rule, Rulebook
 from classifier.lessons.users import SITE
+from classifier.mail.identity import identity
 from classifier.mail.message import Message
 from classifier.scoring import standing
 from classifier.scoring.stages import Mail
@@ -36,8 +37,10 @@ class Remembered:
         self.threshold: float | None = None
         self._pasts: dict[str, list[tuple[int, Proof]]] = {}
 
-    def learn(self, message: Message, label: str, inferred: bool = False) -> None:
-        self._add(sightings.of_message(message, label, inferred))
+    def learn(
+        self, message: Message, label: str, inferred: bool = False, identity: bytes = b""
+    ) -> None:
+        self._add(sightings.of_message(message, label, inferred, identity))
 
     def wrote(self, message: Message) -> None:
         self._add(sightings.of_sent(message.headers))
@@ -58,15 +61,22 @@ class ByStanding(NamedTuple):
     threshold: float
 
     def log_odds(self, below: list[float], mail: Mail) -> list[float]:
-        line = line_of(self.threshold)
-        return [
-            found.applied(log_odds, line) if (found := self._standing(message)).push else log_odds
-            for message, log_odds in zip(mail.messages, below, strict=True)
-        ]
+        line, after = line_of(self.threshold), []
+        for raw, message, before in zip(mail.raws, mail.messages, below, strict=True):
+            found = self._standing(message)
+            moved = found.applied(before, line) if found.push else before
+            after.append(before if moved == before or self._was_taught(raw, found) else moved)
+        return after
 
     def evidence(self, below: float, mail: Mail) -> list[Evidence]:
         added = self.log_odds([below], mail)[0] - below
         return [Evidence("sender", self._standing(mail.messages[0]).text, added)] if added else []
+
+    def _was_taught(self, raw: bytes, found: Standing) -> bool:
+        """Whether this very message has a lesson that says otherwise, which comes first."""
+        name = identity(raw).hex()
+        past = next(filter(None, (known.past(name) for known in self.known)), None)
+        return bool(past and (past[-1][0] == sightings.GOOD) == (found.push > 0))
 
     def _standing(self, message: Message) -> Standing:
         proof = message.proof
@@ -84,6 +94,8 @@ class ByStanding(NamedTuple):
             for known in self.known:
                 if found := standing.of_thread(known.past(thread)):
                     return found
+        if proof != "verified" and b"list-id" in message.headers:
+            return NEUTRAL  # those who post from one domain are often strangers to each other
         domain = address and sightings.domain_of(address)
         for known in self.known if domain else ():
             if (past := known.past(domain)) and (

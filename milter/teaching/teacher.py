@@ -7,9 +7,10 @@ never raises.
 
 import logging
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from hashlib import sha256
 from itertools import compress
+from typing import TypeVar
 
 from classifier.corpus.packing import unwrapped
 from classifier.errors import HamwiseError
@@ -25,10 +26,12 @@ from classifier.mail import head, mime, verdicts
 from classifier.mail.identity import identity
 from classifier.mail.message import read
 from classifier.scoring.scorer import Scorer
-from milter.filtering import activity
+from milter.filtering import activity, guard
+from milter.filtering.history.writing import note_lessons
 from milter.settings import Settings
 
 log = logging.getLogger(__name__)
+_T = TypeVar("_T")
 
 _SYNC_PATIENCE = 0.1  # seconds that local lessons wait for those of other hosts
 _DOVECOT_ENCRYPTED = b"CRYPTED\x03\x07"
@@ -68,23 +71,26 @@ class Teacher:
 
     def teach(self, user: str, label: str, raws: Iterable[bytes]) -> int:
         """How many were news. One call is one write to disk, so pass many messages at once."""
-        raws = list(raws)
-        news = self.store.teach(self.lesson(user, label, raw) for raw in raws)
-        activity.count_corrections(
-            self.settings.state, label, map(verdicts.mark, compress(raws, news))
-        )
+        read = list(_guarded(raws, lambda raw: (self.lesson(user, label, raw), verdicts.mark(raw))))
+        news = self.store.teach(lesson for lesson, _ in read)
+        marks = (mark for _, mark in compress(read, news))
+        activity.count_corrections(self.settings.state, label, marks)
+        self._note(user, [lesson.identity for lesson, _ in read], label)
         return sum(news)
 
     def infer(self, user: str, label: str, raws: Iterable[bytes]) -> int:
         """As `teach`, for mail that the user only left in place. It overrules no given lesson."""
-        return sum(self.store.teach(self.lesson(user, label, raw, inferred=True) for raw in raws))
+        lessons = _guarded(raws, lambda raw: self.lesson(user, label, raw, inferred=True))
+        return sum(self.store.teach(lessons))
 
     def correct(self, user: str, label: str, identity: bytes, packed: bytes, sender: str) -> bool:
         """Teaches a message of which only hashed features and the From address are left."""
         address = sightings.sender_of({b"from": sender.encode(errors="replace")})
         lesson = Lesson(self.users.name(user), identity, label, packed, sender=address)
         lesson.check()
-        return self.store.teach([lesson])[0]
+        (news,) = self.store.teach([lesson])
+        self._note(user, [identity], label)
+        return news
 
     def lesson(self, user: str, label: str, raw: bytes, *, inferred: bool = False) -> Lesson:
         """It stores nothing, so a worker may call it."""
@@ -99,10 +105,13 @@ class Teacher:
 
     def forget(self, user: str, raws: Iterable[bytes]) -> int:
         """How many had been taught."""
-        return self.forget_identities(user, map(self.identity, raws))
+        return self.forget_identities(user, _guarded(raws, self.identity))
 
     def forget_identities(self, user: str, identities: Iterable[bytes]) -> int:
-        return self.store.forget(self.users.name(user), identities)
+        identities = list(identities)
+        forgotten = self.store.forget(self.users.name(user), identities)
+        self._note(user, identities, None)
+        return forgotten
 
     def lesson_of(self, user: str, identity: bytes) -> Lesson | None:
         return self.store.lesson_of(self.users.name(user), identity)
@@ -111,17 +120,14 @@ class Teacher:
         """Undoes corrections. No inference comes back once it was overruled: it is forgotten."""
         for lesson in lessons:
             if lesson.inferred:
-                self.store.forget(lesson.user, [lesson.identity])
+                self.forget_identities(lesson.user, [lesson.identity])
             else:
                 self.store.teach([lesson])
+                self._note(lesson.user, [lesson.identity], lesson.label)
 
     def wrote(self, user: str, raws: Iterable[bytes]) -> int:
         """Notes whom the user wrote to, and in which threads. Returns how many were news."""
-        messages = {
-            sha256(b"sent" + self.identity(raw)).digest(): seen
-            for raw in raws
-            if (seen := sightings.of_sent(mime.parse(raw).headers))
-        }
+        messages = {name: seen for name, seen in _guarded(raws, self._sent) if seen}
         return self.store.add_sent(self.users.name(user), messages) if messages else 0
 
     def rules(self, user: str) -> list[Rule]:
@@ -175,9 +181,18 @@ class Teacher:
             self._syncing.join(_SYNC_PATIENCE)
         self.store.close()
 
+    def _sent(self, raw: bytes) -> tuple[bytes, list[sightings.Sighting]]:
+        """Named by what it says, so that its submission and its copy in Sent are one record."""
+        seen = sightings.of_sent(mime.parse(raw).headers)
+        return sha256(repr(seen).encode()).digest(), seen
+
+    def _note(self, user: str, identities: list[bytes], label: str | None) -> None:
+        note_lessons(self.settings, self.users.name(user), identities, label)
+
     def _sync(self) -> None:
         try:
             self.store.sync()
+            self._publisher.publish()  # another host's rule need not wait for the weights
         except HamwiseError as error:
             if not self.sync_problem:
                 log.warning("%s", error)
@@ -186,3 +201,15 @@ class Teacher:
             if self.sync_problem:
                 log.info("lessons are shared through Redis again")
             self.sync_problem = ""
+
+
+def _guarded(raws: Iterable[bytes], reading: Callable[[bytes], _T]) -> Iterator[_T]:
+    """Leaves out each message that has hung or killed a process before."""
+    for raw in raws:
+        try:
+            with guard.reading([raw]):
+                result = reading(raw)
+        except guard.StalledError as error:
+            log.warning("nothing is learned: %s", error)
+        else:
+            yield result

@@ -12,6 +12,7 @@ from msgspec import msgpack
 
 from classifier.errors import DataError, StoreError
 from classifier.lessons import transfer
+from classifier.lessons.change import Change
 from classifier.lessons.lesson import Lesson
 from classifier.lessons.opening import open_store
 from classifier.mail.message import read
@@ -22,11 +23,16 @@ PAGE = b"Content-Type: text/html\nSubject: =?utf-8?q?caf=C3=A9?=\n\n<a href=//ex
 
 
 def parsed(text):
-    return list(transfer.parse("export", io.StringIO(text)))
+    lessons = []
+    for one in transfer.parse("export", io.StringIO(text)):
+        if isinstance(one, DataError):
+            raise one
+        lessons.append(one.lesson())
+    return lessons
 
 
 def exported(lessons):
-    return b"".join(transfer.export(lessons)).decode()
+    return b"".join(transfer.export(Change(b"", *one[:4]) for one in lessons)).decode()
 
 
 def test_a_store_and_an_export_of_format_1_open(tmp_path):
@@ -81,9 +87,9 @@ def test_an_export_may_be_saved_untidily_or_joined_to_another():
     ("old", "new", "cause"),
     [
         ('{"count": 1}', "", "cut short"),
-        ('"version": 1', '"version": 2', "later format"),
-        ('"spam"', '"eggs"', "export:2: .*label"),
-        ('"identity":"', '"identity":"00', "export:2: .*identity"),
+        ('"version": 2', '"version": 3', "later format"),
+        ('"spam"', '"eggs"', "export:2: .*checksum"),
+        ('"identity":"', '"identity":"00', "export:2: .*checksum"),
         ('"excerpt":"A', '"excerpt":"B', "export:2: .*damaged"),
         ('{"format"', 'Lessons\n{"format"', "export:1: "),
     ],
