@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from classifier.errors import UnavailableError
-from classifier.lessons.publishing import Publisher
 from classifier.lessons.store import Store
 from classifier.scoring.scorer import Scorer
 from classifier.text import printable
@@ -29,7 +28,7 @@ def editing(settings: Settings) -> Iterator[Store]:
     """As `teaching`, for rules, which need no model."""
     with closing(store_for(settings)) as store, _shared(store):
         yield store
-        Publisher(store).publish()
+        store.publisher.publish()  # it says so if the rule cannot take effect
 
 
 def chosen_user(name: str, settings: Settings, store: Store) -> str:

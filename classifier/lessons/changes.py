@@ -18,6 +18,7 @@ from classifier.lessons.change import GIVEN, INFERRED, KEY, SENT, Change, all_ea
 COLUMNS = ", ".join(Change._fields)
 MAX_INFERRED = 3000  # for each user: a month of a busy mailbox
 MAX_SENT = 10_000
+_STAMP_BYTES = 16
 _INSERT = f"INSERT INTO changes ({COLUMNS}, checksum) VALUES ({'?, ' * len(Change._fields)}?)"
 _COUNTED = {GIVEN: "ham + spam", INFERRED: "inferred", SENT: "sent"}
 
@@ -50,6 +51,7 @@ class Editor:
         self._clock = max(time.time_ns(), int.from_bytes((latest or b"")[:8]))
         self._salt = os.urandom(8)
         self._keys: dict[str, bytes] = {}
+        self.has_erased = False  # all of a user's records, here or on another host
         # The file remembers it, so a command that was not told of Redis cannot cause a split.
         self.shared = db.execute("SELECT 1 FROM sharing").fetchone() is not None
         if shared and not self.shared:
@@ -142,6 +144,7 @@ class Editor:
             where, values = "user = ? AND identity = ?", (change.user, change.identity)
         displaced = self.db.execute(f"SELECT stamp, label FROM changes WHERE {where}", values)
         if labels := dict(displaced.fetchall()):
+            self.has_erased |= is_erasure and len(change.stamp) == _STAMP_BYTES  # not a trim
             self.db.execute(f"DELETE FROM changes WHERE {where}", values)
             if self.shared:
                 self.db.executemany("INSERT OR REPLACE INTO outbox VALUES (?, 1)", zip(labels))

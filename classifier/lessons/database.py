@@ -65,6 +65,12 @@ class Database:
                 yield db
                 db.execute("COMMIT")
 
+    def rebuild(self) -> None:
+        """Deleting overwrites a row, but not the copies that were left when it changed pages."""
+        with self.explained(), closing(self._connect()) as db:
+            db.execute("PRAGMA journal_mode = TRUNCATE")
+            db.execute("VACUUM")
+
     def check(self, pragma: str = "quick_check") -> None:
         """Reads the structure of the whole file. "integrity_check" compares the indexes too."""
         with self.reading() as db:

@@ -11,11 +11,11 @@ from classifier import files, private
 from classifier.errors import StoreError
 from classifier.lessons import digest, sightings
 from classifier.lessons.change import GIVEN, KEY, SENT
-from classifier.lessons.store import Store
+from classifier.lessons.records import Records
 
 
 class Publisher:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Records) -> None:
         self._store = store
         self._folder = store.database.path.with_name(digest.FOLDER)
         self._published: dict[str, int] = {}

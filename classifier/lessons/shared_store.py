@@ -11,7 +11,8 @@ from pathlib import Path
 
 from classifier.lessons.changes import COLUMNS, Caps
 from classifier.lessons.exchange import Exchange, News
-from classifier.lessons.store import Store, whole
+from classifier.lessons.records import whole
+from classifier.lessons.store import Store
 from classifier.private import locked, make_file
 
 _AT_ONCE = 256  # changes in one request to Redis
@@ -32,6 +33,7 @@ class SharedStore(Store):
             self._receive()
             if self._send():
                 self._receive()
+        self.publisher.publish()
 
     def ping(self) -> None:
         self._exchange.ping()
@@ -42,7 +44,7 @@ class SharedStore(Store):
     def _join(self) -> None:
         """Before Redis is asked, so that what is erased from now on is erased here too."""
         if not self._joined:
-            with self._editing():
+            with self._transaction():
                 self._joined = True
 
     def _receive(self) -> None:
@@ -57,7 +59,7 @@ class SharedStore(Store):
 
     def _take(self, news: News, is_everything: bool) -> None:
         if news.dropped:  # first, since a host that was behind may have added one of them again
-            with self._editing() as editor:
+            with self._transaction() as editor:
                 sql = "DELETE FROM outbox WHERE stamp = ? AND obsolete"
                 editor.db.executemany(sql, zip(news.dropped))
         for stamps in _pages(sorted(news.added)):
@@ -65,10 +67,10 @@ class SharedStore(Store):
                 held = "SELECT 1 FROM changes WHERE stamp = ?"
                 unknown = [stamp for stamp in stamps if not db.execute(held, [stamp]).fetchone()]
             if unknown and (changes := self._exchange.fetch(unknown)):
-                with self._editing() as editor:
+                with self._transaction() as editor:
                     for change in changes:
                         editor.merge(change)
-        with self._editing() as editor:
+        with self._transaction() as editor:
             if is_everything:  # whatever Redis lacks stays in the outbox
                 editor.db.execute("INSERT OR IGNORE INTO outbox SELECT stamp, 0 FROM changes")
             sql = "DELETE FROM outbox WHERE stamp = ? AND NOT obsolete"

@@ -7,9 +7,9 @@ has made none. A store may be used from any thread, and across a fork.
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from classifier.errors import StoreError, UsageError
 from classifier.labels import HAM_SPAM
@@ -19,41 +19,31 @@ from classifier.lessons.change import (
     INFERRED,
     KEY,
     KINDS,
-    LESSONS,
     RULE,
     SENT,
     Change,
     all_earlier,
     rule_identity,
 )
-from classifier.lessons.changes import COLUMNS, Caps, Editor, held, stamp_at
-from classifier.lessons.database import Database, run
+from classifier.lessons.changes import Caps, Editor, held
+from classifier.lessons.database import run
 from classifier.lessons.lesson import Lesson
+from classifier.lessons.publishing import Publisher
+from classifier.lessons.records import FILE_NAME as FILE_NAME
+from classifier.lessons.records import Head as Head
+from classifier.lessons.records import Records
 from classifier.lessons.rules import MAX_RULES, THRESHOLD, Rule, checked_threshold
 from classifier.lessons.sightings import Sighting
 
-FILE_NAME = "lessons.db"
 MAX_USER_NAME = 320  # the longest address
-_PAGE = 256  # lessons read in one transaction
 
 
-class Head(NamedTuple):
-    position: int  # how many lessons the user's log holds
-    rewrites: int  # takes a new value whenever anything but an append happened to it
-
-
-class Count(NamedTuple):
-    ham: int  # given, as is spam
-    spam: int
-    bytes: int  # of the excerpts and hashed features
-    inferred: int
-
-
-class Store:
+class Store(Records):
     shared = False
 
     def __init__(self, state: str | Path, caps: Caps) -> None:
-        self.database = Database(Path(state, FILE_NAME))
+        super().__init__(state)
+        self.publisher = Publisher(self)
         self.caps = caps
         self.dropped = 0  # given lessons that this object gave up to stay within the caps
 
@@ -87,14 +77,14 @@ class Store:
         with self._editing() as editor:
             return sum(editor.make(editor.new(user, one)) for one in identities)
 
-    def erase(self, user: str) -> int:
-        """Removes all that is kept of a user, overwriting it, and returns how many lessons."""
+    def erase(self, *users: str) -> int:
+        """Removes all that is kept of the users, overwriting it, and returns how many lessons."""
+        lessons = 0
         with self._editing() as editor:
-            gone = [
-                editor.make(editor.new(user, all_earlier(kind), kind=kind))
-                for kind in range(len(KINDS))
-            ]
-        return gone[GIVEN] + gone[INFERRED]
+            for user, kind in product(users, range(len(KINDS))):
+                gone = editor.make(editor.new(user, all_earlier(kind), kind=kind))
+                lessons += gone if kind in (GIVEN, INFERRED) else 0
+        return lessons
 
     def add_sent(self, user: str, messages: dict[bytes, list[Sighting]]) -> int:
         """By their identities. Returns how many were news."""
@@ -134,15 +124,6 @@ class Store:
         with self._editing() as editor:
             editor.make(editor.new(user, rule_identity(""), THRESHOLD, text, RULE))
 
-    def rules(self, user: str) -> list[Rule]:
-        """Oldest first."""
-        found = self.records(user, f"kind = {RULE} AND label != '{THRESHOLD}'")
-        return [Rule(str(one.label), one.excerpt.decode()) for one in found if one]
-
-    def threshold(self, user: str) -> float | None:
-        found = self.records(user, f"kind = {RULE} AND label = '{THRESHOLD}'")
-        return next((float(one.excerpt) for one in found if one), None)
-
     def restore(self, changes: Iterable[Change]) -> Counter[str]:
         """From a backup. Counts those "imported", "known", and "outdated" by a later word."""
         results: Counter[str] = Counter()
@@ -164,65 +145,6 @@ class Store:
                 results[result] += change.kind != KEY
         return results
 
-    def label_of(self, user: str, identity: bytes, *, inferred: bool = False) -> str | None:
-        return self.labels_of(user, [identity], inferred=inferred)[0]
-
-    def labels_of(
-        self, user: str, identities: Iterable[bytes], *, inferred: bool = False
-    ) -> list[str | None]:
-        """Those that were given, and with `inferred` the others too."""
-        kinds = (GIVEN, INFERRED) if inferred else (GIVEN,)
-        with self.database.reading() as db:
-            found = [held(db, user, identity) for identity in identities]
-        return [one.label if one and one.kind in kinds else None for one in found]
-
-    def lesson_of(self, user: str, identity: bytes) -> Lesson | None:
-        with self.database.reading() as db:
-            query = f"SELECT {COLUMNS}, checksum FROM changes WHERE user = ? AND identity = ?"
-            row = db.execute(f"{query} AND {LESSONS} AND label NOT NULL", (user, identity))
-            return change.lesson() if (one := row.fetchone()) and (change := whole(one)) else None
-
-    def heads(self) -> dict[str, Head]:
-        """Of each user who has lessons."""
-        with self.database.reading() as db:
-            rows = db.execute(
-                "SELECT user, ham + spam + inferred AS n, rewrites FROM users WHERE n"
-            )
-            return {user: Head(position, rewrites) for user, position, rewrites in rows}
-
-    def versions(self) -> dict[str, int]:
-        """For each user of whom anything is kept, by name: a number that any change alters."""
-        with self.database.reading() as db:
-            return dict(db.execute("SELECT user, version FROM users ORDER BY user"))
-
-    def lessons(self, user: str, after: int = 0) -> Iterator[Lesson]:
-        """The user's log, oldest first, without its first `after` lessons.
-
-        No lock is held between lessons, so the log may run past a Head that was read earlier.
-        A damaged lesson keeps its place, with an excerpt that cannot be read.
-        """
-        for change in self.records(user, LESSONS, after):
-            yield change.lesson() if change else Lesson(user, b"", "ham", b"")
-
-    def records(self, user: str, kinds: str = "1", after: int = 0) -> Iterator[Change | None]:
-        """Oldest first, with None for each whose checksum is wrong. `kinds` is SQL."""
-        for row in self._rows(user, kinds, after):
-            yield whole(row)
-
-    def counts(self) -> dict[str, Count]:
-        """Of each user who has lessons, by name."""
-        with self.database.reading() as db:
-            rows = db.execute(
-                "SELECT user, ham, spam, bytes, inferred FROM users "
-                "WHERE ham + spam + inferred ORDER BY user"
-            )
-            return {row[0]: Count(*row[1:]) for row in rows}
-
-    def damaged(self) -> list[str]:
-        """The user of each record that cannot be used. Raises StoreError if the file cannot."""
-        self.database.check("integrity_check")
-        return [user for user, _ in self._damaged()]
-
     def repair(self) -> int:
         """Removes the damaged records and returns how many. Redis, if any, brings them back."""
         stamps = [stamp for _, stamp in self._damaged()]
@@ -232,20 +154,6 @@ class Store:
                 editor.db.executemany("DELETE FROM outbox WHERE stamp = ?", zip(stamps))
                 run(editor.db, (*schema.RECOUNT, "UPDATE sharing SET cursor = x''"))
         return len(stamps)
-
-    def size(self) -> int:
-        """Bytes on disk."""
-        return self.database.size()
-
-    def waiting(self) -> int:
-        """Changes that Redis has yet to get."""
-        with self.database.reading() as db:
-            count: int = db.execute("SELECT count(*) FROM outbox WHERE NOT obsolete").fetchone()[0]
-            return count
-
-    def check(self) -> None:
-        """Raises StoreError if the file is damaged. It reads all of it."""
-        self.database.check()
 
     def sync(self) -> None:
         """Exchanges changes with the other hosts, if there are any."""
@@ -258,50 +166,22 @@ class Store:
 
     @contextmanager
     def _editing(self) -> Iterator[Editor]:
+        """Standing and rules count when it ends, however long the weights may take."""
+        with self._transaction() as editor:
+            yield editor
+        with suppress(StoreError):  # the change is safe, and the next refresh reports this
+            self.publisher.publish()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Editor]:
         with self.database.writing() as db:
             editor = Editor(db, self.shared)
             yield editor
             dropped = editor.trim(self.caps)
         self.dropped += dropped
-
-    def _rows(self, user: str, kinds: str, after: int = 0) -> Iterator[tuple[Any, ...]]:
-        stamp = None
-        while True:
-            with self.database.reading() as db:
-                rows = db.execute(
-                    f"SELECT {COLUMNS}, checksum FROM changes WHERE user = ? AND stamp > ? "
-                    f"AND {kinds} AND label NOT NULL ORDER BY stamp LIMIT ?",
-                    (user, stamp or stamp_at(db, user, after, kinds), _PAGE),
-                ).fetchall()
-            yield from rows
-            if len(rows) < _PAGE:
-                return
-            stamp = rows[-1][0]
-
-    def _damaged(self) -> Iterator[tuple[str, bytes]]:
-        for user in self.versions():
-            yield from ((user, row[0]) for row in self._rows(user, "1") if not usable(whole(row)))
-
-
-def whole(row: tuple[Any, ...]) -> Change | None:
-    """The change in a row that ends with its checksum, unless that is wrong."""
-    change = Change._make(row[:-1])
-    if row[-1] is None:
-        return change.dated()
-    try:
-        return change if change.checksum() == row[-1] else None
-    except TypeError:  # a flipped bit can change a column's type
-        return None
-
-
-def usable(change: Change | None) -> Change | None:
-    """A lesson may have been damaged in format 1, before it had a checksum."""
-    try:
-        if change:
-            change.check(None)
-    except StoreError:
-        return None
-    return change
+        if editor.has_erased:
+            with suppress(StoreError):  # a full disk must not keep anyone from erasing
+                self.database.rebuild()
 
 
 def _check_name(user: str) -> None:

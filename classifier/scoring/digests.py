@@ -43,10 +43,10 @@ class Digests:
         return taught != digest.changed(os.path.join(self._folder, digest.CHECKED))
 
     def refresh(self) -> None:
-        from classifier.lessons.opening import open_store  # the pipe filter seldom needs SQLite
-        from classifier.lessons.publishing import Publisher
+        from classifier.lessons.publishing import Publisher  # the pipe filter seldom needs SQLite
+        from classifier.lessons.records import Records
 
-        self._publisher = self._publisher or Publisher(open_store(self._state))
+        self._publisher = self._publisher or Publisher(Records(self._state))
         if self._read_only:
             self._unpublished = {
                 user: Digest(user, data) for user, data in self._publisher.missing()

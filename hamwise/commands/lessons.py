@@ -20,7 +20,8 @@ from classifier.errors import DataError, MissingInputError, StoreError, UsageErr
 from classifier.lessons import transfer
 from classifier.lessons.change import Change
 from classifier.lessons.lesson import Lesson
-from classifier.lessons.store import Store, usable
+from classifier.lessons.records import usable
+from classifier.lessons.store import Store
 from classifier.lessons.users import SITE
 from classifier.mail.decoding import header_text
 from classifier.text import printable
@@ -146,7 +147,7 @@ def _erase(args: argparse.Namespace, settings: Settings) -> None:
     with _teaching(settings) as teacher:
         user = _chosen(args, settings, teacher.store)
         users = list(teacher.store.versions()) if user is None else [user]
-        erased = sum(map(teacher.store.erase, users))
+        erased = teacher.store.erase(*users)
         for one in users:
             history.erase(settings, one)
             Sessions(settings.state).end_all(one)

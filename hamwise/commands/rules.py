@@ -113,18 +113,15 @@ def _import(args: argparse.Namespace, settings: Settings) -> None:
         added = store.add_rules(user, rules)
         if found.required_score is not None:
             store.set_threshold(user, value)
+    known = len(rules) - added
     if args.json:
         skipped = [dict(zip(("line", "text", "reason"), one, strict=True)) for one in found.skipped]
-        counts = {"imported": added, "known": len(rules) - added}
+        counts = {"imported": added, "known": known}
         print(json.dumps(counts | {THRESHOLD: value, "skipped": skipped}))
         return
-    print(
-        f"{added:,} imported, {len(rules) - added:,} already known, {len(found.skipped):,} skipped"
-    )
-    if found.required_score is not None:
-        print(
-            f"required_score {found.required_score:g} is the threshold {value or settings.threshold}"
-        )
+    print(f"{added:,} imported, {known:,} already known, {len(found.skipped):,} skipped")
+    if (score := found.required_score) is not None:
+        print(f"required_score {score:g} is the threshold {value or settings.threshold}")
 
 
 def _show(args: argparse.Namespace, user: str, action: str, value: str | float) -> None:

@@ -19,7 +19,6 @@ from classifier.lessons import sightings
 from classifier.lessons.changes import Caps
 from classifier.lessons.lesson import Lesson, excerpt
 from classifier.lessons.opening import open_store
-from classifier.lessons.publishing import Publisher
 from classifier.lessons.rules import Rule, pattern_of
 from classifier.lessons.store import Store
 from classifier.mail import head, mime, verdicts
@@ -57,7 +56,6 @@ class Teacher:
 
     def __init__(self, settings: Settings, scorer: Scorer) -> None:
         self.store = store_for(settings)
-        self._publisher = Publisher(self.store)
         self.sync_problem = ""  # why the last exchange with Redis failed
         self.proof_of: Callable[[bytes], Proof] = lambda raw: self.scorer.proof_of(raw)
         self._syncing: threading.Thread | None = None
@@ -135,15 +133,11 @@ class Teacher:
 
     def add_rules(self, user: str, rules: Iterable[Rule]) -> int:
         """How many were news."""
-        news = self.store.add_rules(self.users.name(user), rules)
-        self._publisher.publish()
-        return news
+        return self.store.add_rules(self.users.name(user), rules)
 
     def remove_rule(self, user: str, pattern: str) -> bool:
         """Whether there was one."""
-        removed = self.store.remove_rule(self.users.name(user), pattern_of(pattern))
-        self._publisher.publish()
-        return removed
+        return self.store.remove_rule(self.users.name(user), pattern_of(pattern))
 
     def threshold(self, user: str) -> float | None:
         """The user's own, if there is one."""
@@ -151,7 +145,6 @@ class Teacher:
 
     def set_threshold(self, user: str, value: float | None) -> None:
         self.store.set_threshold(self.users.name(user), value)
-        self._publisher.publish()
 
     def identity(self, raw: bytes) -> bytes:
         """The name under which `teach` files this message."""
@@ -192,7 +185,6 @@ class Teacher:
     def _sync(self) -> None:
         try:
             self.store.sync()
-            self._publisher.publish()  # another host's rule need not wait for the weights
         except HamwiseError as error:
             if not self.sync_problem:
                 log.warning("%s", error)

@@ -99,7 +99,7 @@ def test_our_subject_tag_is_neither_identity_nor_evidence(learn, state):
 
 
 def test_one_command_learns_a_maildir(learn, run, state, tmp_path):
-    junk = [mail(2), mail(1), gzip.compress(mail(6))]
+    junk = [mail(2), mail(1), gzip.compress(mail(6))[:20]]
     root = maildir(tmp_path / "M", inbox=[mail(1)], Junk=junk, Trash=[mail(3)], Drafts=[mail(4)])
     maildir(root, Archive=[mail(5)])
     assert learn(root) == {"ham": 2, "spam": 1, "other_label": 1, "unreadable": 1}

@@ -76,7 +76,7 @@ def test_erasing_leaves_no_text_on_disk(opened, tmp_path):
     kept = logs(store)[""]
 
     def traces():
-        disk = b"".join(path.read_bytes() for path in (tmp_path / "state").iterdir())
+        disk = b"".join(p.read_bytes() for p in (tmp_path / "state").rglob("*") if p.is_file())
         return sum(one.excerpt[-60:] in disk or one.identity in disk for one in bobs)
 
     assert traces() == 29
