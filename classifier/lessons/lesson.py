@@ -39,7 +39,7 @@ class Lesson(NamedTuple):
 
     @classmethod
     def of(cls, user: str, label: str, raw: bytes) -> "Lesson":
-        return cls(user, identity(raw), label, excerpt(read(raw)))
+        return cls(user, identity(raw), label, excerpt(read(raw, attachments=False)))
 
     def message(self) -> Message:
         import msgspec  # not above: the pipe filter starts once per message

@@ -93,7 +93,7 @@ class Teacher:
     def lesson(self, user: str, label: str, raw: bytes, *, inferred: bool = False) -> Lesson:
         """It stores nothing, so a worker may call it."""
         user, untagged = self.users.name(user), self.untagged(raw)
-        message = read(untagged)
+        message = read(untagged, attachments=False)
         if proof := self.proof_of(raw):
             message = message._replace(proof=proof)
         if not inferred:
