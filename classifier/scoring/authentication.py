@@ -1,24 +1,35 @@
-"""SPF, DKIM and DMARC results, as the site's own server recorded them (RFC 8601).
+"""What SPF, DKIM and DMARC results prove of a message's From address, and what they weigh.
 
-A sender can write this header too. So only the topmost one with the configured id is read, and
-with no id none is. A header that makes no sense gives no evidence.
+The results come from our own look-ups or from the site's server, and mean the same either way.
 """
 
-import re
 from typing import NamedTuple
 
+from classifier.features.domains import owner
 from classifier.labels import Evidence, Proof
-from classifier.mail.message import Message
+from classifier.lessons import addresses
+from classifier.mail import mime, route
+from classifier.scoring import results
+from classifier.scoring.results import Result
 
-# Log odds. Spammers sign their mail too, so a pass says less than a failure. Of each method the
-# first result listed here counts: one good signature makes up for any number of broken ones.
-_WEIGHTS = {
-    "dmarc": {"pass": -0.3, "fail": 2.0},
-    "dkim": {"pass": -0.2, "fail": 0.5},
-    "spf": {"fail": 1.0, "softfail": 0.5, "pass": -0.1},
+# Log odds. Spammers sign their mail too, so a pass says less than a failure.
+_TERMS = {
+    "dmarc=pass": (-0.3, "The sender's domain vouches for this message."),
+    "dmarc=fail": (2.0, "The sender's domain disowns this message."),
+    "dmarc=fail p=none": (0.7, "The sender's domain does not vouch for this message."),
+    "dmarc=fail forwarded": (
+        0.3,
+        "The sender's domain does not vouch for this message, but a list or forwarder may be why.",
+    ),
+    "dmarc=unsigned": (0.0, "The sender's domain asks for proof, and no signature gives it."),
+    "dkim=pass": (-0.2, "It has a valid signature."),
+    "dkim=fail": (0.5, "Its signature does not fit: it was changed or made up."),
+    "spf=pass": (-0.1, "It came from a server that its return address allows."),
+    "spf=softfail": (0.5, "It came from a server that its return address does not expect."),
+    "spf=fail": (1.0, "It came from a server that its return address forbids."),
+    "arc=pass": (0.0, "A known list or forwarder passed it on, and its word is taken."),
+    "from=several": (2.0, "It has more than one From line."),
 }
-_PIECE = re.compile(r'\\.|[()";]|[^\\()";]+')
-_RESULT = re.compile(r"\s*(\w+)\s*(?:/\s*\d+\s*)?=\s*(\w+)")
 
 
 class Checks(NamedTuple):
@@ -28,46 +39,107 @@ class Checks(NamedTuple):
     terms: tuple[Evidence, ...] = ()
 
 
-UNCHECKED = Checks()
+UNCHECKED = Checks()  # this very object: nobody has looked
 
 
-def checks_of(message: Message, looked_up: Checks, authserv_id: str) -> Checks:
-    """What our own look-ups found, or else what the site's server recorded."""
-    if looked_up != UNCHECKED or not authserv_id:
-        return looked_up
-    terms = _results(message, authserv_id)
-    found = {term.text for term in terms}
-    proof: Proof = (
-        "verified" if "dmarc=pass" in found else "forged" if "dmarc=fail" in found else ""
+class Findings(NamedTuple):
+    """Each result is in the words of RFC 8601, or "" if the check was not made."""
+
+    dkim: str = ""
+    spf: str = ""
+    dmarc: str = ""  # or "unsigned": only DKIM could be checked, and it did not pass
+    vouched: bool = False  # a check has passed for the From domain itself
+    disowned: bool = False  # that domain says that mail which fails so is not its own
+    doubtful: bool = False  # a check that might have vouched could not be finished
+
+
+def term(text: str) -> Evidence:
+    return Evidence("authentication", text, _TERMS[text][0])
+
+
+def sentence(evidence: Evidence) -> str:
+    """For a term of the groups "authentication" and "blocklist"."""
+    if evidence.group != "blocklist":
+        return _TERMS[evidence.text][1] if evidence.text in _TERMS else evidence.text
+    listed, _, zone = evidence.text.rpartition(" in ")
+    what = "It links to" if listed.rpartition(".")[2].isalpha() else "It came from"
+    return f"{what} {listed}, which is on the blocklist {zone}."
+
+
+def author_domain(raw: bytes) -> str:
+    """The domain that a proof is about, as DNS spells it, or "" if there is no single one."""
+    headers = mime.parse(raw).headers
+    # Without these, the reader looks for the real headers further down, and may find another From.
+    if b"subject" not in headers and b"content-type" not in headers:
+        return ""
+    return addresses.author(headers).rpartition("@")[2]
+
+
+def aligned(domain: str, author: str, *, strictly: bool = False) -> bool:
+    """RFC 7489, 3.1."""
+    if not (domain and author):
+        return False
+    return domain == author or (not strictly and owner(domain)[0] == owner(author)[0])
+
+
+def weigh(found: Findings, headers: route.Fields) -> Checks:
+    if sum(name == b"from" for name, _ in headers) > 1:  # a client may show either
+        return Checks("forged", (term("from=several"),))
+    texts = [f"dmarc={found.dmarc}", f"dkim={found.dkim}", f"spf={found.spf}"]
+    passes = [text for text in texts if text.endswith("=pass")]
+    proof: Proof = "forged" if found.disowned else "unproven"
+    if found.vouched:  # which makes up for whatever broke on the way
+        proof, texts = "verified", passes
+    elif found.doubtful or found == Findings():
+        proof, texts = "", passes
+    elif route.looks_passed_on(headers):
+        # Anyone can claim this. So it lifts the penalty, but lends no standing and no allow rule.
+        proof = proof if found.dmarc in ("fail", "unsigned") else "unproven"
+        texts = passes + ["dmarc=fail forwarded"] * (found.dmarc == "fail")
+    elif found.dmarc == "fail" and not found.disowned:
+        texts[0] = "dmarc=fail p=none"
+    return Checks(proof, tuple(term(text) for text in texts if text in _TERMS))
+
+
+def findings_in(said: list[Result], author: str) -> Findings:
+    """From results that a server wrote down."""
+
+    def outcome(method: str, *order: str) -> str:
+        written = {result.outcome for result in said if result.method == method}
+        return next((word for word in (*order, "temperror", "none") if word in written), "")
+
+    # A DMARC result for another domain is about a From line that is not the one we read.
+    said = [r for r in said if r.method != "dmarc" or not r.domain or aligned(r.domain, author)]
+    dmarc, dkim = outcome("dmarc", "fail", "pass"), outcome("dkim", "pass", "fail")
+    spf = outcome("spf", "fail", "softfail", "pass", "neutral")
+    own = {(r.method, r.outcome) for r in said if aligned(r.domain, author)}
+    passed = dmarc != "fail" and bool(own & {("dkim", "pass"), ("spf", "pass")})
+    strict = any(r.method == "dmarc" and r.outcome == "fail" and not r.lenient for r in said)
+    return Findings(
+        dkim,
+        spf,
+        dmarc,
+        vouched=passed or dmarc == "pass",
+        disowned=strict,
+        doubtful=dmarc == "temperror" or (dmarc != "fail" and "temperror" in (dkim, spf)),
     )
-    return Checks(proof, tuple(terms))
 
 
-def _results(message: Message, authserv_id: str) -> list[Evidence]:
-    headers = message.headers.get(b"authentication-results", b"").decode(errors="replace")
-    for header in headers.lower().split("\n"):
-        server, *clauses = _clauses(header)
-        if server.split()[:1] == [authserv_id.lower()]:
-            found = {result.groups() for result in map(_RESULT.match, clauses) if result}
-            terms = []
-            for method, weights in _WEIGHTS.items():
-                if result := next((name for name in weights if (method, name) in found), None):
-                    terms.append(Evidence("authentication", f"{method}={result}", weights[result]))
-            return terms
-    return []
+def recorded(raw: bytes, authserv_id: str, *, stamped: bool = True) -> Checks:
+    """By the site's own server. A message is `stamped` if that server's Received line is in it."""
+    headers = route.fields(raw)
+    if not (said := results.of_site(headers, authserv_id, stamped=stamped)):
+        return Checks()
+    author = author_domain(raw)
+    checks = weigh(findings_in(said, author), headers)
+    return checks if author or checks.proof != "verified" else checks._replace(proof="")
 
 
-def _clauses(header: str) -> list[str]:
-    """Split at semicolons, but not in comments or quotes, where a sender's text appears."""
-    clauses, depth, quoted = [""], 0, False
-    for piece in _PIECE.findall(header):
-        if piece == '"' and not depth:
-            quoted = not quoted
-        elif piece in ("(", ")") and not quoted:
-            depth = max(0, depth + (1 if piece == "(" else -1))
-            clauses[-1] += " "
-        elif piece == ";" and not (depth or quoted):
-            clauses.append("")
-        elif not depth:
-            clauses[-1] += piece
-    return clauses
+def checks_of(raw: "bytes | object", looked_up: Checks, authserv_id: str) -> Checks:
+    """What a door has found, or else what the site's server recorded."""
+    if looked_up is not UNCHECKED or not authserv_id:
+        return looked_up
+    if not isinstance(raw, bytes):
+        pairs = raw.headers.items()  # type: ignore[attr-defined]
+        raw = b"".join(b"%b: %b\n" % (n, v) for n, values in pairs for v in values.split(b"\n"))
+    return recorded(raw, authserv_id)

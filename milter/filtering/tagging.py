@@ -11,7 +11,8 @@ from typing import Literal, NamedTuple
 from classifier.mail import head, verdicts
 from classifier.scoring.verdict import Verdict
 
-Action = Literal["deliver", "defer", "reject", "quarantine"]
+# The last two are a mailbox door's: we moved it to Junk, or found it put there by the provider.
+Action = Literal["deliver", "defer", "reject", "quarantine", "junk", "provider"]
 
 
 class Outcome(NamedTuple):

@@ -1,8 +1,7 @@
 """Who may connect to a door."""
 
-from functools import lru_cache
-from ipaddress import IPv6Address, ip_address, ip_network
-
+from classifier.mail.route import Hop
+from milter.senders.origin import within
 from milter.settings import Settings
 
 
@@ -13,13 +12,13 @@ def allowed(peername: object, settings: Settings) -> bool:
     gives for a peer that has already gone, is not.
     """
     if isinstance(peername, tuple):
-        return _within(peername[0], settings.allowed_networks)
+        return within(peername[0], settings.allowed_networks)
     return peername is not None
 
 
-@lru_cache(maxsize=1024)
-def _within(host: str, networks: tuple[str, ...]) -> bool:
-    address = ip_address(host)
-    if isinstance(address, IPv6Address) and address.ipv4_mapped:
-        address = address.ipv4_mapped
-    return any(address in ip_network(network, strict=False) for network in networks)
+def is_own_server(peername: object, settings: Settings) -> bool:
+    """Whether a peer that was let in is believed about where its mail came from."""
+    if not isinstance(peername, tuple):
+        return True
+    host = peername[0].removeprefix("::ffff:")
+    return Hop(host).nearby or within(host, settings.trusted_networks)

@@ -13,6 +13,8 @@ from typing import Self, cast
 
 from milter.filtering.screening import Screener
 from milter.servers.access import allowed
+from milter.servers.submissions import Submissions
+from milter.teaching.teacher import Teacher
 
 log = logging.getLogger(__name__)
 
@@ -86,10 +88,11 @@ class Listening:
 
     _server: asyncio.AbstractServer
 
-    def __init__(self, name: str, screener: Screener) -> None:
+    def __init__(self, name: str, screener: Screener, teacher: Teacher | None = None) -> None:
         self.name = name
         self.screener = screener
         self.connections: set[Connection] = set()
+        self.submissions = Submissions(teacher) if teacher else None
         self.closing = False
 
     async def open(self, listener: socket.socket, connect: Callable[[Self], Connection]) -> Self:
@@ -113,7 +116,9 @@ class Listening:
                     if not connection.working and not connection.in_flight:
                         connection.hang_up(connection.closing_reply)
                 if not self.connections:
-                    return
+                    break
+            if self.submissions:
+                await self.submissions.finish()
         finally:
             self._timer.cancel()
             for connection in list(self.connections):

@@ -46,10 +46,10 @@ def test_postfix_delivers_the_message_with_our_headers(site):
     odd = SPAM.replace(b"Minutes", b"\xe9t\xe9 \xff\n\tfolded") + b".\n..\n.x\n"
     for raw, sender in (HAM, "a@example.net"), (odd, ""), (SPAM + b"padding\n" * 700_000, ""):
         copy = delivered(site, forged(raw), sender=sender)
-        outcome = site.screener.screen(raw, door="test")
+        outcome = site.screener.screen(raw, ["user@example.org"], door="test")
         ours = "".join(f"{name}: {value}\n" for name, value in outcome.headers).encode()
         assert copy.endswith(raw) and ours + b"Received:" in copy and b"forged" not in copy
-        assert site.screener.sealed_verdict(copy) == outcome.verdict.verdict
+        assert site.screener.sealed(copy).verdict == outcome.verdict.verdict
     assert site.screener.seen[0].id + ": removed" in site.log()
     assert "warning" not in site.log()
 
@@ -86,7 +86,7 @@ def test_reject_quarantine_and_subject_tag(site, screener_with):
     for raw, subject in (SPAM, b"[SPAM] Minutes"), (SPAM.replace(b"Subject", b"X"), b"[SPAM]"):
         copy = delivered(site, raw)
         assert b"\nSubject: " + subject + b"\n" in copy
-        assert site.screener.sealed_verdict(copy) == "spam"
+        assert site.screener.sealed(copy).verdict == "spam"
     change(site, screener_with, reject_above=0.99)
     with pytest.raises(smtplib.SMTPDataError, match=r"550.*refused as spam"):
         site.send(crlf(SPAM))
@@ -147,7 +147,7 @@ def test_a_message_past_the_limit_is_scored_on_its_start(screener_with):
     with open_door(open_milter, screener) as door, Milter(door.address) as client:
         client.write(milter_events(SPAM + b"x" * 25_000_000) + milter_events(HAM))
         assert b"Flag: YES" in client.reply().added
-        assert b"Flag: NO" in client.reply().added
+        assert b"Status: No" in client.reply().added
     assert screener.seen[0].size == 1_000_000
 
 

@@ -21,8 +21,8 @@ def offer(version, actions, flags):
     return frame(b"O", struct.pack(">III", version, actions, flags))
 
 
-def started(options=Milter.OFFER, max_bytes=1 << 20, scan_authenticated=False):
-    session = Session(max_bytes, scan_authenticated)
+def started(options=Milter.OFFER, max_bytes=1 << 20):
+    session = Session(max_bytes)
     session.feed(options)
     session.answer = session.next_event()
     return session
@@ -38,8 +38,8 @@ def edit(command, index, name, value):
 
 
 def test_it_asks_only_for_what_was_offered():
-    assert started().answer == offer(6, 0x31, 0x1FF3C3)
-    assert started(offer(2, 0x1F, 0x7F)).answer == offer(2, 0x11, 0x43)
+    assert started().answer == offer(6, 0x31, 0x1FF3C0)
+    assert started(offer(2, 0x1F, 0x7F)).answer == offer(2, 0x11, 0x40)
 
 
 def test_only_the_end_of_a_message_is_answered():
@@ -83,10 +83,11 @@ def test_nothing_outlives_a_message_cut_off_at_any_stage(ending):
         assert facts(mail) == facts(*play(started(), milter_events(HAM)))
 
 
-def test_authenticated_mail_is_left_alone_unless_asked_for():
-    events = milter_events(HAM, macros={b"{auth_authen}": b"user"})
-    assert play(started(), events) == [frame(b"a")]
-    assert isinstance(play(started(scan_authenticated=True), events)[0], Mail)
+def test_a_login_holds_for_one_message():
+    session = started()
+    [first] = play(session, milter_events(HAM, macros={b"{auth_authen}": b"user"}))
+    [second] = play(session, milter_events(HAM))
+    assert (first.login, second.login) == ("user", "")
 
 
 def test_eight_bit_bytes_anywhere():
@@ -101,7 +102,7 @@ def test_eight_bit_bytes_anywhere():
     [b"EHLO example.org\r\n", bytes(5), frame(b"M"), offer(6, 0, 0), Milter.OFFER + frame(b"?")],
 )
 def test_a_peer_that_is_no_mta_is_refused(data):
-    session = Session(1000, False)
+    session = Session(1000)
     session.feed(data)
     with pytest.raises(ProtocolError):
         list(iter(session.next_event, None))

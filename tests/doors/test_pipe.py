@@ -16,7 +16,7 @@ def test_the_output_is_the_input_plus_our_headers():
     envelope = b"From office@example.net Mon Jan  4 09:00:00 2027\n"
     raw = SPAM + b".\n..\nFrom here\n\xff\0\rno end"
     done = hamwise("filter", stdin=envelope + forged(raw).replace(b"\n", b"\r\n"))
-    assert done.stdout.startswith(envelope + b"X-Spam-Flag: YES\r\nX-Spam-Status: Yes, score=")
+    assert done.stdout.startswith(envelope + b"X-Spam-Flag: YES\r\nX-Spam-Level: *****")
     assert untagged(done.stdout) == envelope + raw.replace(b"\n", b"\r\n")
     assert not done.stderr
 
@@ -30,7 +30,7 @@ def test_a_large_message_passes_whole():
 def test_the_users_lessons_count():
     hamwise("learn", "--spam", "--user", "bob", "--model", "none", "-", stdin=HAM)
     assert b"Flag: YES" in hamwise("filter", "--model", "none", "--user", "Bob", stdin=HAM).stdout
-    assert b"Flag: NO" in hamwise("filter", "--model", "none", stdin=HAM).stdout
+    assert b"Status: No" in hamwise("filter", "--model", "none", stdin=HAM).stdout
 
 
 def test_lessons_still_count_after_a_change_of_model():

@@ -117,7 +117,7 @@ def test_spam_is_filed_by_our_flag_alone(home, deliver):
     assert (deliver(home, forged(HAM)), deliver(home, forged(SPAM))) == (0, 0)
     [ham], [spam] = home.mail(), home.mail("Maildir/.Junk")
     assert (untagged(ham), untagged(spam)) == (HAM, SPAM)
-    assert ham.startswith(b"X-Spam-Flag: NO\n")
+    assert ham.startswith(b"X-Spam-Level: ")
 
 
 @pytest.mark.parametrize("deliver", [*FILERS, getmail])

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from classifier.errors import HamwiseError
 from classifier.scoring.verdict import judge
-from milter.filtering.screening import REQUIRED, points
+from milter.filtering.outcomes import REQUIRED, points
 from milter.filtering.tagging import tag
 from tests.support.doors import HAM, SPAM, failing, forged
 from tests.support.programs import hamwise, need_root
@@ -24,17 +24,18 @@ def scoring(screener, log_odds):
 
 
 @pytest.mark.parametrize(
-    ("log_odds", "flag", "status", "mark"),
+    ("log_odds", "stars", "status", "mark"),
     [
-        (-3, "NO", "No, score=-0.2 required=5.0", "ham; probability=0.047426"),
-        (1, "NO", "No, score=3.8 required=5.0", "unsure; probability=0.731059"),
-        (2.19, "NO", "No, score=4.9 required=5.0", "unsure; probability=0.899348"),
-        (2.2, "YES", "Yes, score=5.0 required=5.0", "spam; probability=0.900250"),
+        (-3, "", "No, score=-0.2 required=5.0", "ham; probability=0.047426"),
+        (1, "***", "No, score=3.8 required=5.0", "unsure; probability=0.731059"),
+        (2.19, "****", "No, score=4.9 required=5.0", "unsure; probability=0.899348"),
+        (2.2, "*****", "Yes, score=5.0 required=5.0", "spam; probability=0.900250"),
     ],
 )
-def test_headers(screener_with, log_odds, flag, status, mark):
+def test_headers(screener_with, log_odds, stars, status, mark):
     outcome = scoring(screener_with(threshold=0.9), log_odds).screen(HAM, door="test")
-    assert outcome.headers[:2] == [("X-Spam-Flag", flag), ("X-Spam-Status", status)]
+    flag = [("X-Spam-Flag", "YES")] if status.startswith("Yes") else []
+    assert outcome.headers[:-1] == [*flag, ("X-Spam-Level", stars), ("X-Spam-Status", status)]
     assert re.fullmatch(mark + "; seal=[0-9a-f]{24}", dict(outcome.headers)["X-Hamwise"])
 
 

@@ -54,7 +54,7 @@ def test_spamc_in_every_mode(door_with, unix):
         assert b"SPAMD/1.5 0" in spamc(door, "-K")
         assert float(spamc(door, "-c", stdin=HAM).removesuffix(b"/5.0\n")) < 5
         assert float(spamc(door, "-c", stdin=SPAM, code=1).removesuffix(b"/5.0\n")) >= 5
-        assert spamc(door, "-E", stdin=HAM).startswith(b"X-Spam-Flag: NO\n")
+        assert spamc(door, "-E", stdin=HAM).startswith(b"X-Spam-Level: ")
         assert spamc(door, "-E", stdin=SPAM, code=1).startswith(b"X-Spam-Flag: YES\n")
         assert spamc(door, "-y", stdin=SPAM) == b"HAMWISE_SPAM"
         assert b"/5.0\nhamwise: ham; probability=" in spamc(door, "-R", stdin=HAM)
@@ -65,9 +65,10 @@ def test_spamc_in_every_mode(door_with, unix):
 @pytest.mark.parametrize("options", [[], ["--headers"]])
 def test_spamc_gives_what_the_pipe_gives(door_with, options):
     odd = [b"From a@b Mon\n" + crlf(HAM), b"no headers\n\nhere\n", b"A: \xff\n\r\nmixed\n\nends"]
-    with door_with() as door:
+    with door_with(spamd_tell_over_tcp=True) as door:
         for raw in forged(HAM), SPAM + b"x" * 5_000_000, *odd:
-            assert spamc(door, *options, stdin=raw) == tag(raw, door.screener.screen(raw, door=""))
+            piped = tag(raw, door.screener.screen(raw, ["bob"], door=""))
+            assert spamc(door, "-u", "bob", *options, stdin=raw) == piped
 
 
 def test_a_compressed_message(door_with):
@@ -229,10 +230,10 @@ def through_exim(port, raw):
 
 def test_exims_spam_condition(door_with):
     with door_with(model="", threshold=0.9999) as door:
-        for raw, flag in (HAM, "NO"), (SPAM, "YES"):
+        for raw, flag in (HAM, ""), (SPAM, f"X-Spam-Flag: YES\nX-Spam-Level: {'*' * 50}\n"):
             _, copy = through_exim(door.address[1], forged(raw))
             status = dict(door.screener.screen(raw, door="test").headers)["X-Spam-Status"]
-            assert copy.startswith(f"X-Spam-Flag: {flag}\nX-Spam-Status: {status}\n".encode())
+            assert copy.startswith(f"{flag}X-Spam-Status: {status}\n".encode())
             assert b"forged" not in copy and untagged(copy).endswith(raw)
 
 

@@ -55,10 +55,16 @@ def test_a_failing_next_hop_defers_and_the_next_message_works(proxy, hop, stage,
     assert len(hop.received) == 1
 
 
-@pytest.mark.parametrize("stage", ["CONNECT", "RCPT", "DOT"])
+@pytest.mark.parametrize("stage", ["CONNECT", "RCPT", "DATA"])
 def test_a_silent_next_hop_defers(proxy, hop, stage):
     hop.on(stage, Fault.STALL)
     assert codes(proxy(hop.url, relay_timeout=0.2).client().send(ham)) == [451]
+
+
+def test_a_next_hop_that_is_slow_to_store_gets_one_copy(proxy, hop):
+    hop.script = lambda stage, text: time.sleep(1.5) if stage == "DOT" else None
+    assert codes(proxy(hop.url, relay_timeout=1).client().send(ham)) == [250]
+    assert len(hop.received) == 1
 
 
 def test_with_the_next_hop_down_no_pipelined_command_gets_a_5xx(proxy, new_hop, tmp_path):

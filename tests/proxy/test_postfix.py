@@ -75,7 +75,7 @@ def test_mail_comes_back_tagged_and_otherwise_untouched(snippet, signer):
 
         for user in "alice", "bob":
             [copy] = mta.wait_for(1, user)
-            assert b"\nX-Spam-Flag: NO\n" in copy and copy.endswith(AWKWARD)
+            assert b"\nX-Spam-Status: No," in copy and copy.endswith(AWKWARD)
             assert verifies(copy) and not verifies(copy.replace(b"Folded ", b"Folded"))
         [copy] = mta.wait_for(1, "carol")
         assert copy.startswith(b"Return-Path: <>") and b"forged" not in copy
@@ -146,6 +146,6 @@ def test_lmtp_in_front_of_dovecot(signer, together):
         assert f"<{CAROL}> User doesn't exist" in mta.log()
         for user in ALICE, BOB:
             [copy] = store.messages(user)
-            assert b"\r\nX-Spam-Flag: NO\r\n" in copy and verifies(copy)
+            assert b"\r\nX-Spam-Status: No," in copy and verifies(copy)
         assert len(store.messages(BOB, "Junk")) == 1
         assert not store.complaints()

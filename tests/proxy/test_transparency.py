@@ -182,7 +182,7 @@ def test_only_verdict_headers_change(proxy, hop, lmtp):
     [message] = hop.messages
     ours = message.removesuffix(spam + body)
     names = [line.partition(b":")[0] for line in ours.split(b"\r\n")]
-    assert names == [b"X-Spam-Flag", b"X-Spam-Status", b"X-Hamwise", b""]
+    assert names == [b"X-Spam-Level", b"X-Spam-Status", b"X-Hamwise", b""]
     assert ours.isascii() and ours.count(b"\n") == 3 and b"forged" not in ours
 
 
@@ -194,7 +194,7 @@ def test_a_25_mb_message_is_scored_and_relayed_whole(proxy, hop):
 
 def test_an_empty_message_is_tagged(proxy, hop):
     proxy(hop.url).client().send(b"")
-    assert hop.messages[0].startswith(b"X-Spam-Flag: NO\r\n")
+    assert hop.messages[0].startswith(b"X-Spam-Level: ")
 
 
 def test_pipelined_messages_keep_their_order(proxy, hop):

@@ -31,7 +31,9 @@ def forged(raw):
 
 
 def untagged(tagged):
-    return re.sub(rb"(?m)^X-(?:Spam-Flag|Spam-Status|Hamwise|Hamwise-Topic): .*\n", b"", tagged)
+    return re.sub(
+        rb"(?m)^X-(?:Spam-Flag|Spam-Level|Spam-Status|Hamwise|Hamwise-Topic): .*\n", b"", tagged
+    )
 
 
 def failing(*arguments):

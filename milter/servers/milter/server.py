@@ -13,7 +13,8 @@ from typing import cast
 from milter.filtering.screening import Screener
 from milter.servers.connections import Connection, Listening
 from milter.servers.milter.session import Mail, Session
-from milter.servers.milter.wire import MAX_FRAME, ProtocolError
+from milter.servers.milter.wire import ACCEPT, MAX_FRAME, ProtocolError, frame
+from milter.teaching.teacher import Teacher
 
 log = logging.getLogger(__name__)
 
@@ -23,15 +24,17 @@ _SILENCE = 2 * 3600
 _MAX_UNREAD = 2 * MAX_FRAME  # bytes; a reply may hold a whole Subject
 
 
-async def open_milter(listener: socket.socket, screener: Screener) -> Listening:
-    return await Listening("milter", screener).open(listener, _Milter)
+async def open_milter(
+    listener: socket.socket, screener: Screener, teacher: Teacher | None = None
+) -> Listening:
+    """The `teacher` hears whom users write to."""
+    return await Listening("milter", screener, teacher).open(listener, _Milter)
 
 
 class _Milter(Connection):
     def __init__(self, door: Listening) -> None:
         super().__init__(door)
-        settings = self.screener.settings
-        self._session = Session(settings.max_message_bytes, settings.scan_authenticated)
+        self._session = Session(self.screener.settings.max_message_bytes)
         self._waiting_for = (0, True)  # the command's number, and whether it has begun
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -71,7 +74,6 @@ class _Milter(Connection):
     def _advance(self) -> None:
         session, settings = self._session, self.screener.settings
         session.max_bytes = settings.max_message_bytes
-        session.scan_authenticated = settings.scan_authenticated
         try:
             while not (self.working or self.transport.is_closing()) and (
                 event := session.next_event()
@@ -92,7 +94,13 @@ class _Milter(Connection):
             self.deadline = time.monotonic() + max(silence, settings.idle_timeout)
 
     async def _conclude(self, mail: Mail) -> bytes:
-        outcome = await self.screener.screen_async(
-            mail.content.getvalue(), mail.recipients, door="milter", id=mail.queue_id
+        raw, envelope = mail.content.getvalue(), mail.envelope()
+        screened = await self.screener.judge_async(
+            raw, mail.recipients, "milter", mail.queue_id, envelope
         )
+        outcome = self.screener.report(screened)
+        if mail.login and self.door.submissions and outcome.action == "deliver":
+            self.door.submissions.note(raw, envelope)
+        if screened.own and envelope.leaving and all(envelope.leaving):
+            return frame(ACCEPT)  # unmarked, as no later door of ours will see it
         return self._session.conclude(mail, outcome)

@@ -11,7 +11,9 @@ from dataclasses import dataclass, field
 from io import BytesIO
 
 from classifier.mail import verdicts
+from classifier.mail.route import Hop
 from milter.filtering.tagging import Outcome
+from milter.senders.origin import Envelope
 from milter.servers.milter import wire
 from milter.servers.milter.wire import ProtocolError, frame, header_edit
 
@@ -23,6 +25,8 @@ _MAX_ADDRESS = 1000
 _NEEDED_ACTIONS = wire.MAY_ADD_HEADERS | wire.MAY_CHANGE_HEADERS
 _WANTED_FLAGS = sum(wire.NOT_SENT.values()) | sum(wire.NO_REPLY.values()) | wire.LEADING_SPACE
 _CONTINUE = frame(wire.CONTINUE)
+_OUTBOUND_MAILERS = (b"smtp", b"esmtp", b"smtp8", b"dsmtp")
+_NO_CLIENT = Hop()
 _REFUSALS = {
     "defer": frame(wire.REPLY_CODE, b"451 4.7.1 The spam filter failed; try again later\0"),
     "reject": frame(wire.REPLY_CODE, b"550 5.7.1 Message refused as spam\0"),
@@ -36,16 +40,23 @@ class Mail:
 
     content: BytesIO = field(default_factory=BytesIO)  # up to the size limit
     recipients: list[str] = field(default_factory=list)
+    leaving: list[bool] = field(default_factory=list)  # beside them, if the MTA says
+    sender: str = ""
+    login: str = ""
+    client: Hop = _NO_CLIENT
     queue_id: str = ""
     subject: bytes | None = None
     verdict_headers: list[bytes] = field(default_factory=list)  # their names
     in_body: bool = False
 
+    def envelope(self) -> Envelope:
+        leaving = self.leaving if len(self.leaving) == len(self.recipients) else ()
+        return Envelope(self.client, self.sender, self.login, False, True, leaving, True)
+
 
 class Session:
-    def __init__(self, max_bytes: int, scan_authenticated: bool) -> None:
+    def __init__(self, max_bytes: int, _: bool = False) -> None:
         self.max_bytes = max_bytes
-        self.scan_authenticated = scan_authenticated
         self.negotiated = False
         self.ended = False
         self.commands = 0  # taken so far
@@ -54,7 +65,10 @@ class Session:
         self._answered: set[int] = set()
         self._space = b" "  # after a header's colon, if the MTA leaves it out
         self._mail: Mail | None = None
-        self._authenticated = False
+        self._client = _NO_CLIENT
+        self._server = ""
+        self._login = b""
+        self._mailer: bytes | None = None
         self._queue_id = b""
 
     @property
@@ -130,12 +144,13 @@ class Session:
         elif command == wire.BODY:
             self._body(data)
         elif command == wire.MAIL:
-            self._mail = Mail()
+            self._mail = Mail(sender=_address(data))
+        elif command == wire.CONNECT:
+            self._client = _client(data, self._server)
+        elif command == wire.HELO:
+            self._client = self._client._replace(helo=_address(data).lower())
         elif command == wire.RCPT:
-            recipients = self._current().recipients
-            if len(recipients) < MAX_RECIPIENTS:
-                address = data[:_MAX_ADDRESS].partition(b"\0")[0].strip(b"<>")
-                recipients.append(address.decode(errors="replace"))
+            self._recipient(data)
         elif command in (wire.ABORT, wire.QUIT_AND_REUSE, wire.QUIT):
             self._reset()
             self.ended = command == wire.QUIT
@@ -146,9 +161,20 @@ class Session:
         words = data[1:].split(b"\0", 200)
         macros = dict(zip(words[::2], words[1::2], strict=False))
         if data.startswith(b"M"):  # they come just before the event, here MAIL, that they describe
-            self._authenticated = bool(macros.get(b"{auth_authen}"))
+            self._login = macros.get(b"{auth_authen}", b"")
             self._queue_id = b""
+        elif data.startswith(b"R"):
+            self._mailer = macros.get(b"{rcpt_mailer}")
+        elif data.startswith(b"C"):
+            self._server = _address(macros.get(b"j", b"")).lower()
         self._queue_id = macros.get(b"i") or macros.get(b"{i}") or self._queue_id
+
+    def _recipient(self, data: bytes) -> None:
+        mail, mailer, self._mailer = self._current(), self._mailer, None
+        if len(mail.recipients) < MAX_RECIPIENTS:
+            mail.recipients.append(_address(data))
+            if mailer:
+                mail.leaving.append(mailer in _OUTBOUND_MAILERS)
 
     def _header(self, data: bytes) -> None:
         mail = self._current()
@@ -172,11 +198,10 @@ class Session:
 
     def _end(self, data: bytes) -> bytes | Mail:
         self._body(data)
-        mail, authenticated = self._current(), self._authenticated
+        mail = self._current()
+        mail.client, mail.login = self._client, _address(self._login)
         mail.queue_id = self._queue_id[:64].decode(errors="replace")
         self._reset()
-        if authenticated and not self.scan_authenticated:
-            return frame(wire.ACCEPT)
         return _TOO_MANY if len(mail.verdict_headers) > MAX_VERDICT_HEADERS else mail
 
     def _current(self) -> Mail:
@@ -186,5 +211,20 @@ class Session:
 
     def _reset(self) -> None:
         self._mail = None
-        self._authenticated = False
+        self._login = b""
         self._queue_id = b""
+
+
+def _address(data: bytes) -> str:
+    return data[:_MAX_ADDRESS].partition(b"\0")[0].strip(b"<>").decode(errors="replace")
+
+
+def _client(data: bytes, server: str) -> Hop:
+    """From: host name, NUL, family, port of two bytes, address, NUL."""
+    rest = data.partition(b"\0")[2]
+    family, port = rest[:1], rest[1:3]
+    address = _address(rest[3:]).lower().removeprefix("ipv6:").removeprefix("::ffff:")
+    if family not in (b"4", b"6"):
+        return Hop(by=server, local=family == b"L")
+    # For mail from its sendmail command, Postfix makes up a client on loopback, with port 0.
+    return Hop(address, by=server, local=port == b"\0\0" and address in ("127.0.0.1", "::1"))

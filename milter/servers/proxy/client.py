@@ -1,6 +1,6 @@
 """One SMTP or LMTP connection to the next hop.
 
-No wait lasts longer than the timeout. Every failure is a HopError, and ends the connection.
+No wait lasts longer than its timeout. Every failure is a HopError, and ends the connection.
 """
 
 import asyncio
@@ -44,9 +44,10 @@ class Link(asyncio.Protocol):
         self._write(command)
         return await self.reply()
 
-    async def reply(self) -> Reply:
+    async def reply(self, timeout: float = 0) -> Reply:
+        """It waits for the link's own timeout, or for a longer one."""
         while not self._replies:
-            await self._wait()
+            await self._wait(max(timeout, self._timeout))
         return self._replies.popleft()
 
     async def send(self, blocks: Iterable[bytes]) -> None:
@@ -54,7 +55,7 @@ class Link(asyncio.Protocol):
             if number:
                 await asyncio.sleep(0)  # other mail gets its turn
             while self._congested:
-                await self._wait()
+                await self._wait(self._timeout)
             self._write(block)
 
     def quit(self) -> None:
@@ -76,10 +77,10 @@ class Link(asyncio.Protocol):
         self._raise_error()
         self._transport.write(data)
 
-    async def _wait(self) -> None:
+    async def _wait(self, timeout: float) -> None:
         self._raise_error()
         self._waiter = self._loop.create_future()
-        timer = self._loop.call_later(self._timeout, self._time_out)
+        timer = self._loop.call_later(timeout, self._time_out, timeout)
         try:
             await self._waiter
         finally:
@@ -90,8 +91,8 @@ class Link(asyncio.Protocol):
             # A copy: the traceback of a stored error would keep the message in memory.
             raise type(self._error)(*self._error.args)
 
-    def _time_out(self) -> None:
-        self._fail(HopError(f"was silent for {self._timeout:g} s"))
+    def _time_out(self, timeout: float) -> None:
+        self._fail(HopError(f"was silent for {timeout:g} s"))
 
     def _fail(self, error: HopError) -> None:
         self._error = self._error or error

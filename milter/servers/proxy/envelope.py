@@ -4,6 +4,8 @@ import re
 from collections.abc import Container
 from typing import NamedTuple
 
+from classifier.mail.route import Hop
+
 FORWARDED = ("NAME", "ADDR", "PORT", "PROTO", "HELO", "IDENT", "SOURCE")
 
 # The extension that brings each parameter which a message can do without.
@@ -15,6 +17,7 @@ _OPTIONAL = {
 }
 _PATH = re.compile(r'(?i:from|to): *(?:<((?:[^">]++|"(?:[^"\\]++|\\.)*")*)>|(\S+))')
 _CONTROL = re.compile(r"[\0\r]")  # could end the line early at the next hop
+_ESCAPE = re.compile(r"\+([0-9A-F]{2})")  # xtext
 _MAX_LINE = 510
 
 
@@ -59,6 +62,17 @@ def parse_forwarded(argument: str | None) -> dict[str, str] | None:
     if not all(name.upper() in FORWARDED and equals for name, equals, _ in pairs):
         return None
     return {name.upper(): value for name, _, value in pairs}
+
+
+def forwarded_client(attributes: dict[str, str]) -> Hop | None:
+    """The client that XFORWARD has named, if it has."""
+    address, helo = (
+        _ESCAPE.sub(lambda code: chr(int(code[1], 16)), attributes.get(name, "")).lower()
+        for name in ("ADDR", "HELO")
+    )
+    if address in ("", "[unavailable]"):
+        return None
+    return Hop(address.removeprefix("ipv6:").removeprefix("::ffff:"), helo)
 
 
 def forwarding(attributes: dict[str, str], offered: str) -> list[bytes]:

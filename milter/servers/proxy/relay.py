@@ -20,6 +20,9 @@ log = logging.getLogger(__name__)
 
 KEEP_SECONDS = 2  # as in Postfix's cache: each idle connection ties up a process at the server
 REUSE_SECONDS = 60  # a server's process takes up new settings only between connections
+# After the final dot the server may store the message whatever we do, so giving up means a second
+# copy. The client's patience ends this wait first: ten minutes by RFC 5321, 4.5.3.2.6.
+FINAL_SECONDS = 3600
 _DATA = b"DATA\r\n"
 _UNKNOWN_PARAMETER = (500, 501, 504, 555)
 
@@ -110,7 +113,7 @@ class Relaying:
             await link.send(on_the_wire(message))
             for number in range(recipients):
                 if number == 0 or self._relay.hop.lmtp:
-                    reply = _for_client(await link.reply(), END)
+                    reply = _for_client(await link.reply(FINAL_SECONDS), END)
                 answer(reply)
         except BaseException:
             link.abort()

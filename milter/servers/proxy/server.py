@@ -15,11 +15,12 @@ from milter.servers.proxy.session import LmtpSession, Session, SmtpSession
 from milter.servers.proxy.target import Target
 from milter.settings import Settings
 from milter.settings.addresses import Hop, parse_relay
+from milter.teaching.teacher import Teacher
 
 
 class Proxy(Listening):
-    def __init__(self, name: str, screener: Screener) -> None:
-        super().__init__(name, screener)
+    def __init__(self, name: str, screener: Screener, teacher: Teacher | None) -> None:
+        super().__init__(name, screener, teacher)
         self._settings = screener.settings
         self._target = target_for(self._settings)
 
@@ -37,19 +38,20 @@ class Proxy(Listening):
             self._target.close()
 
 
-async def open_smtp(listener: socket.socket, screener: Screener) -> Door:
-    return await _open("smtp", SmtpSession, listener, screener)
+async def open_smtp(
+    listener: socket.socket, screener: Screener, teacher: Teacher | None = None
+) -> Door:
+    """The `teacher` hears whom users write to."""
+    return await _open(Proxy("smtp", screener, teacher), SmtpSession, listener)
 
 
 async def open_lmtp(listener: socket.socket, screener: Screener) -> Door:
-    return await _open("lmtp", LmtpSession, listener, screener)
+    return await _open(Proxy("lmtp", screener, None), LmtpSession, listener)
 
 
-async def _open(
-    name: str, session: type[Session], listener: socket.socket, screener: Screener
-) -> Door:
-    proxy, own = Proxy(name, screener), listener.getsockname()
-    place = parse_relay(screener.settings.relay)
+async def _open(proxy: Proxy, session: type[Session], listener: socket.socket) -> Door:
+    name, own = proxy.name, listener.getsockname()
+    place = parse_relay(proxy.screener.settings.relay)
     # Only a certain loop stops the start; `hamwise doctor` finds the likely ones too.
     if isinstance(place, Hop) and place.address == (own[:2] if isinstance(own, tuple) else own):
         raise SettingsError(f"relay: {place} is hamwise's own {name} door", "name the next server")

@@ -11,6 +11,8 @@ from typing import ClassVar
 from aiosmtpd.smtp import syntax
 
 from milter.filtering import tagging
+from milter.senders.origin import Envelope
+from milter.servers.access import is_own_server
 from milter.servers.connections import Listening
 from milter.servers.proxy import envelope, replies
 from milter.servers.proxy.client import HopError
@@ -43,6 +45,7 @@ class Session(Wire):
         if self._transaction:
             self._transaction.close()
         self._transaction = None
+        self._sender = ""
         self._recipients: list[str] = []
         self._forwarded: dict[str, str] = {}
         # A pipelining client sends RCPT and DATA before it sees our 4xx. They must get no 5xx.
@@ -132,7 +135,7 @@ class Session(Wire):
         if command.declared_size() > self.screener.settings.max_message_bytes:
             return replies.TOO_LARGE
         # A reload may change the target, but not for a message that has begun.
-        self._target = self._find_target()
+        self._target, self._sender = self._find_target(), command.address
         self._transaction = self._target.begin(self._forwarded)
         reply = replies.FAULT
         try:
@@ -168,17 +171,30 @@ class Session(Wire):
             log.warning("%s: refused a message over max_message_bytes", self.door.name)
             return replies.TOO_LARGE
         raw = raw or b"\r\n"  # an empty message has no line end for our headers to copy
+        facts = self._envelope()
         outcome = await self.screener.screen_async(
-            raw, self._recipients, door=self.door.name, id=self._log_id(raw)
+            raw, self._recipients, door=self.door.name, id=self._log_id(raw), envelope=facts
         )
         if outcome.action in ("defer", "reject"):
             return replies.UNSCORED if outcome.action == "defer" else replies.SPAM
+        if self.door.submissions:
+            self.door.submissions.note(raw, facts)
         message = tagging.tag(raw, outcome)
         if len(raw) <= size_limit(self._target) < len(message):
             log.warning("%s: left a message untagged to fit the next hop's SIZE", self.door.name)
             message = tagging.tag(raw, outcome._replace(headers=[], subject_tag=""))
         await transaction.data(message, answer)
         return replies.FAULT
+
+    def _envelope(self) -> Envelope:
+        client, peer = (
+            envelope.forwarded_client(self._forwarded),
+            self.transport.get_extra_info("peername"),
+        )
+        trusted = is_own_server(peer, self.screener.settings)
+        return Envelope(
+            client if trusted else None, self._sender, trusted=trusted, outbound=not self.lmtp
+        )
 
     def _log_id(self, raw: bytes) -> str:
         """Postfix's queue id if it told us, or else the Message-ID: both are in its own log."""

@@ -10,9 +10,11 @@ import os
 import re
 
 from classifier.errors import HamwiseError
-from milter.filtering import screening, tagging
-from milter.filtering.screening import REQUIRED, Screener
-from milter.filtering.tagging import Outcome
+from classifier.labels import Evidence
+from classifier.scoring.stages import ByChecks, ByModel, ByTestString
+from milter.filtering import tagging
+from milter.filtering.outcomes import REQUIRED, points
+from milter.filtering.screening import Screened, Screener
 from milter.servers.spamd.callers import Caller
 from milter.servers.spamd.request import Refusal, Request
 from milter.teaching.teacher import Teacher
@@ -37,12 +39,14 @@ async def answer(request: Request, caller: Caller, screener: Screener, teacher: 
     tags = request.verb in ("PROCESS", "HEADERS")
     recipients = [caller.user] if caller.user else []
     seal_for = caller.seal_for if tags else None
-    outcome = await screener.screen_async(raw, recipients, door="spamd", seal_for=seal_for)
+    screened = await screener.judge_async(raw, recipients, "spamd", seal_for=seal_for)
+    outcome = screener.report(screened)
     if outcome.action == "defer":
         raise Refusal(os.EX_TEMPFAIL, "The message could not be scored")
     verdict = outcome.verdict
     spam = verdict is not None and verdict.verdict == "spam"
-    score = screening.points(verdict, screener.settings.threshold) if verdict else 0.0
+    threshold = screened.scores.threshold if screened.scores else screener.settings.threshold
+    score = points(verdict, threshold) if verdict else 0.0
     status = f"Spam: {spam} ; {score} / {REQUIRED}\r\n\r\n".encode()
     unchanged = memoryview(b"")
     match request.verb:
@@ -57,19 +61,19 @@ async def answer(request: Request, caller: Caller, screener: Screener, teacher: 
         case "REPORT_IFSPAM" if not spam:
             body = b""
         case _:
-            body = await asyncio.to_thread(_report, raw, outcome, caller, screener)
+            body = await asyncio.to_thread(_report, screened)
     # Exim speaks 1.2, and cannot read a reply that has both a length and a Spam line.
     measured = tags or request.version >= (1, 3)
     length = b"Content-length: %d\r\n" % (len(body) + len(unchanged)) if measured else b""
     return b"".join((_OK, length, status, body, unchanged))
 
 
-def _report(raw: bytes, outcome: Outcome, caller: Caller, screener: Screener) -> bytes:
-    if not (verdict := outcome.verdict):
+def _report(screened: Screened) -> bytes:
+    if not (verdict := screened.outcome.verdict):
         return b"hamwise: unscored\n"
     lines = [f"hamwise: {verdict.verdict}; probability={verdict.probability:.6f}"]
     try:
-        evidence = screener.scorer.explain(raw, screener.users.name(caller.user))
+        evidence = _public_evidence(screened)
     except Exception:  # Exim asks for a report on all mail, which must not wait for this
         log.exception("spamd: a report lacks its evidence")
         evidence = []
@@ -77,6 +81,15 @@ def _report(raw: bytes, outcome: Outcome, caller: Caller, screener: Screener) ->
         # Exim puts the report in a header, so the sender's words become short, plain ASCII.
         lines.append(f"{term.weight:+7.2f} {term.group:<10} {ascii(term.text[:40])[:50]}")
     return "".join(line + "\n" for line in lines).encode()
+
+
+def _public_evidence(screened: Screened) -> list[Evidence]:
+    """None of lessons, rules or known senders: any account may ask, and Exim mails the report."""
+    if not (scores := screened.scores):
+        return []
+    one, public = scores.mail.only(screened.row), (ByModel, ByChecks, ByTestString)
+    steps = [step for step in scores.steps if isinstance(step.stage, public)]
+    return [term for s in steps for term in s.stage.evidence(s.before[screened.row], one)]
 
 
 def _tell(headers: dict[str, str], raw: bytes, caller: Caller, teacher: Teacher) -> bytes:

@@ -18,7 +18,8 @@ class Caller(NamedTuple):
     user: str  # whose lessons count; "" for the site's alone
     may_teach: bool
     # An account could teach itself that its own spam is ham, and send the sealed copy to others.
-    seal_for: str = ""
+    # And any caller could write Received lines that prove a sender. None: no seal at all.
+    seal_for: str | None = ""
 
 
 def account_of(connection: socket.socket) -> int | None:
@@ -32,15 +33,15 @@ def account_of(connection: socket.socket) -> int | None:
 def identify(uid: int | None, claim: str, screener: Screener) -> Caller:
     settings, users = screener.settings, screener.users
     if uid is None:
-        return Caller(claim, True) if settings.spamd_tell_over_tcp else Caller("", False)
+        return Caller(claim, True) if settings.spamd_tell_over_tcp else Caller("", False, None)
     if uid in (0, os.geteuid()):  # these can read the store anyway
         return Caller(claim, True)
     try:
         account = pwd.getpwuid(uid).pw_name
     except KeyError:
-        return Caller("", False)
+        return Caller("", False, None)
     if account in settings.spamd_trusted_accounts:
         return Caller(claim, True)
     # Exim and others name a user such as "nobody", so a false claim is still scored.
     own = users.name(account)
-    return Caller(account, bool(own) and users.name(claim or account) == own, own)
+    return Caller(account, bool(own) and users.name(claim or account) == own, own or None)
