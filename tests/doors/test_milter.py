@@ -148,7 +148,7 @@ def test_a_message_past_the_limit_is_scored_on_its_start(screener_with):
         client.write(milter_events(SPAM + b"x" * 25_000_000) + milter_events(HAM))
         assert b"Flag: YES" in client.reply().added
         assert b"Status: No" in client.reply().added
-    assert screener.seen[0].size == 1_000_000
+    assert len(screener.seen[0].raw) == 1_000_000
 
 
 def test_dropped_connections_leave_nothing_behind(screener_with):

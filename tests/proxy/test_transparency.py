@@ -152,7 +152,7 @@ def test_dots_arrive_intact_and_are_scored_undoubled(proxy, hop):
     door, message = proxy(hop.url), ham + b".\r\n..\r\n.x\r\n"
     door.client().send(message)
     assert untagged(hop.messages[0]) == message
-    assert door.seen[0].size == len(message)
+    assert len(door.seen[0].raw) == len(message)
 
 
 @pytest.mark.parametrize("lax", [False, True], ids=["strict", "lax"])
@@ -182,7 +182,7 @@ def test_only_verdict_headers_change(proxy, hop, lmtp):
     [message] = hop.messages
     ours = message.removesuffix(spam + body)
     names = [line.partition(b":")[0] for line in ours.split(b"\r\n")]
-    assert names == [b"X-Spam-Level", b"X-Spam-Status", b"X-Hamwise", b""]
+    assert names == [b"X-Spam-Flag", b"X-Spam-Level", b"X-Spam-Status", b"X-Hamwise", b""]
     assert ours.isascii() and ours.count(b"\n") == 3 and b"forged" not in ours
 
 
