@@ -16,6 +16,7 @@ from classifier.labels import Proof
 from classifier.lessons.users import Users
 from classifier.mail import verdicts
 from classifier.mail.identity import identity
+from classifier.mail.message import is_slow
 from classifier.models.model import Model
 from classifier.scoring.authentication import UNCHECKED, Checks
 from classifier.scoring.scorer import Scorer
@@ -142,7 +143,8 @@ class Screener:
         """`screen` without its `report`, for a door that acts first."""
         loaded, job = self._loaded, _Job(raw, recipients, door, id, time.perf_counter())
         try:
-            _admit(loaded, job)
+            with guard.reading([raw]):
+                _admit(loaded, job)
             if not job.own:
                 found = loaded.senders.checks([raw], job.user, loaded.scorer, authserv_id)
                 job.checks = found[0] if found else UNCHECKED
@@ -160,7 +162,7 @@ class Screener:
         envelope: Envelope = NO_ENVELOPE,
         seal_for: str | None = "",
     ) -> Outcome:
-        """As `screen`, but neither DNS nor a large message holds up the event loop."""
+        """As `screen`, but neither DNS nor a slow message holds up the event loop."""
         judging = self.judge_async(raw, recipients, door, id, envelope, seal_for)
         return self.report(await judging)
 
@@ -178,13 +180,16 @@ class Screener:
 
         loaded = self._loaded
         job = _Job(raw, recipients, door, id, time.perf_counter(), envelope, seal_for)
+        slow = len(raw) > _LARGE
         try:
-            _admit(loaded, job)
+            with guard.reading([raw]):
+                _admit(loaded, job)
+                slow = slow or is_slow(raw)
             if not job.own and (loaded.settings.dns or loaded.settings.authserv_id):
                 job.checks = await loaded.senders.look_up(raw, envelope, job.user, loaded.scorer)
         except Exception as error:
             job.failure = error
-        if len(raw) > _LARGE:
+        if slow:
             return (await asyncio.to_thread(_screen, loaded, [job]))[0]
         # Messages that arrive in one turn of the loop share the fixed cost of numpy's calls.
         if len(self._batch.jobs) >= _MAX_BATCH:
