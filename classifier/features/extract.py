@@ -55,6 +55,15 @@ class Features:
         slots = self.slots[start : start + int(self.sizes[row].sum())]
         return Features(self.groups, slots, self.sizes[row : row + 1])
 
+    def cells(self, group: str) -> list[list[int]]:
+        """Each message's slots in a small group."""
+        column, start, cells = self.groups.index(group), 0, []
+        for sizes in self.sizes.tolist():
+            at = start + sum(sizes[:column])
+            cells.append(self.slots[at : at + sizes[column]].tolist())
+            start += sum(sizes)
+        return cells
+
     def sums(self, weights: np.ndarray) -> np.ndarray:
         """Each cell's share of a linear score, given a weight beside each of `slots`."""
         if self._starts is None:
@@ -110,6 +119,15 @@ def named(message: Message, groups: tuple[str, ...]) -> Iterator[tuple[str, str,
                 yield group, text.decode(errors="replace"), slot, norm
 
 
+def body_words(texts: list[bytes]) -> tuple[bytes, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The texts joined, and for each word: its start, its end, its text, and its "body" slot."""
+    text = b" ".join(texts)
+    starts, ends = tokens.spans(text)
+    numbers = np.cumsum([len(one) + 1 for one in texts]).searchsorted(starts, "right")
+    slots = (tokens.hashes(text, starts, ends) + np.uint64(_salt("body"))) >> _WORD_SHIFT
+    return text, starts, ends, numbers, slots.astype(np.uint32)
+
+
 @lru_cache(maxsize=1024)
 def slot_of_name(name: bytes) -> int:
     return zlib.crc32(name) % SLOTS
@@ -138,10 +156,14 @@ def _plan(groups: tuple[str, ...], messages: int) -> list[_Cells]:
     plan = []
     for cut in dict.fromkeys(GROUPS[group].cut for group in groups):
         own = [group for group in groups if GROUPS[group].cut == cut]
-        salts = np.array([zlib.crc32(group.encode()) << 32 for group in own] * messages, np.uint64)
+        salts = np.array([_salt(group) for group in own] * messages, np.uint64)
         own_bases = bases[:, [groups.index(group) for group in own]].ravel()
         plan.append(_Cells(cut, [GROUPS[group].take for group in own], own_bases, salts))
     return plan
+
+
+def _salt(group: str) -> int:
+    return zlib.crc32((GROUPS[group].like or group).encode()) << 32
 
 
 def _keys(messages: Sequence[Message], groups: tuple[str, ...]) -> np.ndarray:

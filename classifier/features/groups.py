@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from classifier.features.first_signs import first_signs
 from classifier.features.signs import signs
 from classifier.mail.message import Message
 
@@ -26,6 +27,7 @@ class Group(NamedTuple):
     # "words": words and word pairs. "grams": every four bytes. "names": between the spaces.
     cut: Literal["words", "grams", "names"]
     weight: float  # how much training leans on it, beside the others
+    like: str = ""  # the group whose slots, and so whose weights, it shares
 
 
 def _opening(message: Message) -> bytes:
@@ -59,15 +61,32 @@ def _headers(message: Message) -> bytes:
     return text
 
 
+def _unshown(number: int) -> Group:
+    """Each text has a group of its own, so that a harmless one cannot dilute another."""
+
+    def take(message: Message) -> bytes:
+        return message.attached[number].encode() if len(message.attached) > number else b""
+
+    return Group(take, "words", 1.0, like="body")
+
+
+# Text that is attached or hidden. It can convict and never acquit, so nothing is fitted to it.
+UNSHOWN = tuple(f"attached-{number}" for number in range(1, 7))
+
 GROUPS = {
     "body": Group(lambda message: message.text.encode(), "words", 1.0),
     "subject": Group(lambda message: message.subject.encode(), "words", 0.55),
     "opening": Group(_opening, "grams", 0.8),
-    "signs": Group(lambda message: " ".join(signs(message)).encode(), "names", 0.25),
+    "signs": Group(lambda message: " ".join(first_signs(message)).encode(), "names", 0.25),
+    "traits": Group(lambda message: " ".join(signs(message)).encode(), "names", 0.25),
     "origin": Group(_origin, "words", 0.4),
     "headers": Group(_headers, "words", 0.5),
+    **{name: _unshown(number) for number, name in enumerate(UNSHOWN)},
 }
 
-ALL = tuple(GROUPS)
+# The groups of signs. Only the first release's models have "signs".
+SIGNS = ("traits", "signs")
+FITTED = ("body", "subject", "opening", "traits", "origin", "headers")
+ALL = (*FITTED, *UNSHOWN)
 # What carries over from one mailbox to another, and so suits the shipped model.
-PORTABLE = ("body", "subject", "opening", "signs", "origin")
+PORTABLE = ("body", "subject", "opening", "traits", *UNSHOWN)

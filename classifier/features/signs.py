@@ -1,33 +1,38 @@
 """Facts about how a message is built, which mean the same in every mailbox and language.
 
-A header that is missing gives no sign, since saved and rebuilt mail often lacks them.
+No sign rests on what a sender asserts unseen, such as a thread, a list or a signature, and no
+such header takes a sign away. A header that is missing gives no sign, since saved and rebuilt
+mail often lacks them. A sign keeps its meaning once released; `sentences` says what each is.
 """
 
 import binascii
 import re
 from functools import lru_cache
-from typing import NamedTuple
 
-from classifier.features.domains import BRANDS, kinds, owner
+from classifier.features import brands
+from classifier.features.domains import kinds, owner
+from classifier.features.sender_signs import Sender, address_in, is_run_together, sender_of
 from classifier.mail.message import Message
-from classifier.mail.mime import Headers
 
-_ADDRESS = re.compile(r"@((?:[\w-]+\.)+[a-z][\w-]+)")
+DATE = re.compile(rb"\d \w{3} +(\d{2,4}) +\d\d?:\d\d")
 _LINK = re.compile(r"://(?:[^\s/@?#]{0,100}+@)?([\w.-]{1,200})")
-_NAMED_DOMAIN = re.compile(r"\b(?:[a-z0-9-]{2,60}\.){1,5}(?:com|org|net|gov|edu|[a-z]{2})(?![\w.])")
-_SIGNER = re.compile(rb"\bd=([\w.-]{1,200})")
-_WORD = re.compile(r"[a-z]{3,}")
-_ROLE = re.compile("reply|news|notif|alert|order|receipt|billing|hello|team")
-_POSTMASTER = re.compile("(?i)mailer-daemon|postmaster")
-_RESERVED = re.compile(r"(?:^|\.)example(?:\.(?:com|net|org))?$")  # a blanked address (RFC 2606)
-_MISSPELT = re.compile(r"[a-z][I0][a-z]|\b0[a-z]{3}")  # "WaImart"
-_RANDOM_NAME = re.compile(r"[b-df-hj-np-tv-xz]{6}|[a-z]\d+[a-z]+\d|\d{5}")
 _STRAY_PATH = re.compile(
     r"/wp-(?!content/uploads)|/\.well-known/|/cgi-bin/|ipfs|/url\?|\.php(?:[?#]|$)"
 )
-_PICTURE = re.compile("[\u2600-\u27bf\U0001f300-\U0001faff]")
-_DATE = re.compile(rb"\d \w{3} +(\d{2,4}) +\d\d?:\d\d")
-_GENERIC = frozenset(("the", "and", "com", "mail", "email", "info", "support", "service"))
+_CODE_PATH = re.compile(r"://(?:www\.)?[\w-]+\.\w+/(?=[\w-]*[A-Z])(?=[\w-]*\d)[\w-]{12}")
+# Hosted, but where people share documents, forms and their own projects every day.
+_EVERYDAY_HOST = re.compile(
+    r"(?:(?:docs|drive|sites)\.google\.com|forms\.gle|forms\.office\.com|github\.io|notion\.site"
+    r"|githubusercontent\.com|readthedocs\.io|myshopify\.com|awstrack\.me)$"
+)
+_DISGUISED = re.compile(r"[a-z]I[a-z]{2}|\dOO|[a-z]_[A-Za-z]+_[A-Z]|(?:[A-Z][._]){4}| {6}")
+_GREETING = re.compile(
+    r"(?i)\b(?:dear|hi|hello|hey|attn|attention|hallo|hola|ol[aá]|oi|bonjour|ciao|beste|caro"
+    r"|gentile|(?:prezad|estimad)[oa](?:\(a\)|/a)?|cliente|user|for|congratulations)[ ,:!]+$"
+)
+_COIN_ADDRESS = re.compile(r"\b(?:bc1[a-z0-9]{30,60}|[13][a-km-zA-HJ-NP-Z1-9]{32,33})\b")
+_AMOUNT = re.compile(r"(?:\$|USD) ?\d{3}\.\d\d|\d{3}\.\d\d ?(?:\$|USD)")
+_TELEPHONE = re.compile(r"1\W{0,4}[2-9][\dOIl]{2}\W{1,4}[\dOIl]{3}\W{1,4}[\dOIl]{4}\b")
 _RUNNABLE = frozenset(
     ("exe", "scr", "js", "vbs", "jar", "bat", "lnk", "iso", "img", "docm", "xlsm")
 )
@@ -35,120 +40,51 @@ _PAGES = frozenset(("htm", "html", "shtml", "xhtml", "svg"))
 _ARCHIVES = frozenset(("rar", "ace", "arj", "cab", "7z", "z", "lzh"))
 
 
-class _Sender(NamedTuple):
-    address: str
-    home: str  # its registered domain
-    name: str
-    signs: tuple[str, ...]
-
-
 def signs(message: Message) -> list[str]:
-    found = list(message.disguises)
-    sender = _sender(message.sender)
-    found += sender.signs
+    sender = sender_of(message.sender)
+    found = [*message.disguises, *sender.signs, *_of_text(message)]
     if len(message.headers) > 1:
         found += _of_headers(message, sender)
         found += _of_recipient(message, sender)
     if message.links or "://" in message.text:
         # Nobody expects a person with a free mailbox to link to its provider.
-        found += _of_links(message, "" if "from-free" in sender.signs else sender.home)
-    if (
-        0 < len(message.links) <= 8
-        and "name-in-address" in sender.signs
-        and _is_run_together(sender)
-    ):
-        found.append("name-run-together")
+        found += of_links(message, "" if sender.is_free else sender.home)
+    if 0 < len(message.links) <= 8:
+        if sender.kinship == "name-in-address" and is_run_together(sender):
+            found.append("name-run-together")
+        named = sender.home and brands.named_in(message.subject.lower())
+        if named and not brands.may_own(named, sender.home):
+            found.append("subject-brand")
     if message.parts:
         found += _of_parts(message)
     return found
 
 
-@lru_cache(maxsize=1024)
-def _address(header: bytes) -> tuple[str, str]:
-    """The local part and the host of the first address."""
-    text = header.decode(errors="replace").lower()
-    start = text.find("<") + 1
-    if at := _ADDRESS.search(text, start):
-        return text[start : at.start()].rpartition(" ")[2], at[1]
-    return "", ""
+def _of_text(message: Message) -> list[str]:
+    found, text = [], message.text
+    if _DISGUISED.search(message.subject):
+        found.append("subject-disguised")
+    if len(message.links) <= 2:
+        if ("itcoin" in text or "BTC" in text) and _COIN_ADDRESS.search(text):
+            found.append("coin-address")
+        for own in text, *message.attached:
+            if ("$" in own or "USD" in own) and _AMOUNT.search(own) and _TELEPHONE.search(own):
+                found.append("charge-and-telephone")
+    return found
 
 
-@lru_cache(maxsize=1024)
-def _sender(header: str) -> _Sender:
-    name, _, address = header.lower().rpartition("<")
-    local, host = _address(address.encode())
-    if not host:
-        nameless = not header.strip("<> ") or _POSTMASTER.search(header)
-        return _Sender("", "", name, () if nameless else ("from-no-address",))
-    if _RESERVED.search(host) or _POSTMASTER.match(local):
-        return _Sender(f"{local}@{host}", "", name, ())
-    kinship = _kinship(name, local, host)
-    # Odd letters are no accident where the display name has them too.
-    named = kinship in ("name-in-domain", "name-in-subdomain")
-    found = [f"from-{kind}" for kind in kinds(host) if not (named and kind == "random")]
-    if _RANDOM_NAME.search(local.partition("+")[0]):
-        found.append("from-random-name")
-    if _ROLE.search(local):
-        found.append("from-role")
-    if "_" in name and "@" not in name:
-        found.append("name-underscores")
-    if not name.isascii() and _PICTURE.search(name):
-        found.append("name-picture")
-    if kinship:
-        found.append(kinship)
-    if not named and _MISSPELT.search(header[: len(name)]):
-        found.append("name-misspelt")
-    return _Sender(f"{local}@{host}", owner(host)[0], name, tuple(found))
-
-
-def _kinship(name: str, local: str, host: str) -> str:
-    """How the sender's display name fits the address."""
-    home, words = owner(host)[0], _WORD.findall(name)
-    if "." in name and (named := _NAMED_DOMAIN.search(name)) and owner(named[0])[0] != home:
-        return "name-other-domain"
-    firm = home.partition(".")[0].replace("-", "")
-    brands = BRANDS.intersection(words)
-    if (
-        brands
-        and " via " not in name.replace("(", " ")
-        and not any(firm.startswith(brand) for brand in brands)
-        and len(firm) > 3
-    ):
-        return "name-borrowed-brand"
-    if any(word in firm for word in words if word not in _GENERIC):
-        return "name-in-domain" if host == home else "name-in-subdomain"
-    if any(word in local for word in words):
-        return "name-in-address"
-    return "name-unrelated" if words else ""
-
-
-def _is_run_together(sender: _Sender) -> bool:
-    """Throwaway domains send as "Prize Centre <prizecentre@...>"."""
-    words, (local, _, host) = sender.name.strip('" ').split(), sender.address.partition("@")
-    return len(words) > 1 and local == "".join(words) and "free" not in kinds(host)
-
-
-def _of_headers(message: Message, sender: _Sender) -> list[str]:
+def _of_headers(message: Message, sender: Sender) -> list[str]:
     headers, subject = message.headers, message.subject
     found = []
-    date = _DATE.search(headers.get(b"date", b""))
-    if b"date" in headers and not date:
+    if b"date" in headers and not DATE.search(headers[b"date"]):
         found.append("odd-date")
-    # A mailing list signs, and sets Reply-To, itself.
-    listed = b"list-post" in headers
-    if sender.home and not listed:
-        found += _of_signatures(headers, sender.home, int(date[1]) if date else 0)
     if sender.home and b"reply-to" in headers:
-        local, host = _address(headers[b"reply-to"][:300])
+        local, host = address_in(headers[b"reply-to"][:300])
         if host and f"{local}@{host}" != sender.address:
             if "free" in kinds(host):
                 found.append("reply-to-free")
-            elif not listed and owner(host)[0] != sender.home:
+            elif owner(host)[0] != sender.home:
                 found.append("reply-to-other")
-    if b"in-reply-to" in headers or b"references" in headers:
-        found.append("in-thread" if ":" in subject[:6] or listed else "thread-without-re")
-    elif subject[:3].lower() == "re:" and b"date" in headers:
-        found.append("re-without-thread")
     if subject.isupper() and len(subject) > 9 and subject.isascii():
         found.append("subject-shouts")
     if headers.get(b"x-priority", b"")[:1] in (b"1", b"2"):
@@ -156,27 +92,11 @@ def _of_headers(message: Message, sender: _Sender) -> list[str]:
     return found
 
 
-def _of_signatures(headers: Headers, home: str, year: int) -> list[str]:
-    """What the message claims. Nothing here is verified."""
-    found = ["feedback-id"] if b"feedback-id" in headers else []
-    if b"list-unsubscribe-post" in headers:
-        found.append("one-click-unsubscribe")
-    if b"dkim-signature" in headers:
-        signers = _SIGNER.findall(headers[b"dkim-signature"].lower())[:5]
-        domains = {owner(signer.decode())[0] for signer in signers}
-        found.append("signed-by-home" if home in domains else "signed-by-other")
-        if len(domains) > 1:
-            found.append("signed-twice")
-    elif year >= 2018 and b"to" in headers:
-        found.append("unsigned")
-    return found
-
-
-def _of_recipient(message: Message, sender: _Sender) -> list[str]:
+def _of_recipient(message: Message, sender: Sender) -> list[str]:
     to = message.headers.get(b"to")
-    if to is None or _POSTMASTER.match(sender.address):
+    if to is None:
         return []
-    local, host = _address(to[:300])
+    local, host = address_in(to[:300])
     if not host:
         return [] if b"@" in to else ["to-nobody"]
     address, found = f"{local}@{host}", []
@@ -186,16 +106,23 @@ def _of_recipient(message: Message, sender: _Sender) -> list[str]:
         found.append("recipient-in-name")
     if host in message.subject.lower():
         found.append("recipient-in-subject")
-    if address in message.text[:300] and b"in-reply-to" not in message.headers:
-        found.append("recipient-in-opening")
-    spellings = address, binascii.b2a_base64(address.encode()).decode().rstrip("=\n")
-    for target, _ in message.links[:3]:
-        if target.rstrip("=").endswith(spellings) and not target.startswith("mailto"):
-            found.append("recipient-in-link")
+    at = message.text.find(address, 0, 400)
+    if at > 0 and _GREETING.search(message.text, max(0, at - 20), at):
+        found.append("greets-address")
+    if message.links:
+        spellings = _spellings(address)
+        for target, _ in message.links[:3]:
+            if target.rstrip("=").endswith(spellings) and not target.startswith("mailto"):
+                found.append("recipient-in-link")
     return found
 
 
-def _of_links(message: Message, home: str) -> set[str]:
+@lru_cache(maxsize=1024)
+def _spellings(address: str) -> tuple[str, str]:
+    return address, binascii.b2a_base64(address.encode()).decode().rstrip("=\n")
+
+
+def of_links(message: Message, home: str) -> set[str]:
     found, hosts, targets = set(), set(), []
     for target, shown in message.links:
         if link := _LINK.search(target):
@@ -213,11 +140,15 @@ def _of_links(message: Message, home: str) -> set[str]:
             found.add("link-insecure")
         if distinct <= 3 and any(map(_STRAY_PATH.search, targets)):
             found.add("link-stray-path")
-    elif message.text.count("://") <= 2 and b"in-reply-to" not in message.headers:
+        if distinct <= 7 and _CODE_PATH.search(targets[0]):
+            found.add("link-code")
+    elif message.text.count("://") <= 2:
         hosts = set(map(str.lower, _LINK.findall(message.text)))  # more are references
     # Newsletters and discussions link to all sorts, so a kind counts only where it prevails.
-    noted = [kind for host in hosts for kind in kinds(host)]
-    found |= {f"link-{kind}" for kind in set(noted) if 2 * noted.count(kind) >= len(hosts)}
+    if noted := [kind for host in hosts for kind in kinds(host)]:
+        found |= {f"link-{kind}" for kind in set(noted) if 2 * noted.count(kind) >= len(hosts)}
+        if "hosted" in noted and len(hosts) <= 4 and any(map(_is_throwaway, hosts)):
+            found.add("link-throwaway")
     if targets and hosts == {home}:
         found.add("links-all-bare-home")
     if home and hosts:
@@ -225,20 +156,23 @@ def _of_links(message: Message, home: str) -> set[str]:
     return found
 
 
+def _is_throwaway(host: str) -> bool:
+    return "hosted" in kinds(host) and not _EVERYDAY_HOST.search(host)
+
+
+def kind_of_file(media_type: str, filename: str) -> str:
+    ending = filename.rpartition(".")[2].lower()
+    if ending in _RUNNABLE:
+        return "file-runnable"
+    if ending in _PAGES:
+        return "file-page"
+    if ending in _ARCHIVES:
+        return "file-rare-archive"
+    return "file-other" if filename and not media_type.startswith("image/") else ""
+
+
 def _of_parts(message: Message) -> list[str]:
-    found = []
-    for media_type, filename in message.parts:
-        ending = filename.rpartition(".")[2].lower()
-        if ending in _RUNNABLE:
-            found.append("file-runnable")
-        elif ending in _PAGES:
-            found.append("file-page")
-        elif ending in _ARCHIVES:
-            found.append("file-rare-archive")
-        elif media_type in ("message/delivery-status", "text/calendar"):
-            found.append(media_type)
-        elif filename and not media_type.startswith("image/"):
-            found.append("file-other")
+    found = [kind_of_file(*part) for part in message.parts if part[1]]
     if len(message.text[:2000].split(None, 10)) <= 10 and message.text.isascii():
         found.append("only-pictures" if message.images else "no-text")
     if message.images:
@@ -246,4 +180,4 @@ def _of_parts(message: Message) -> list[str]:
     if hidden := len(message.hidden.split(None, 100)):
         more = hidden > 100 and len(message.hidden) > len(message.text) / 2
         found.append("much-hidden" if more else "little-hidden")
-    return found
+    return [name for name in found if name]

@@ -1,20 +1,29 @@
 """The ham/spam model that filters mail: a weight for each hashed feature, already calibrated."""
 
 from collections.abc import Sequence
+from functools import cache, lru_cache
 from typing import Self
 
 import numpy as np
 
-from classifier.features.extract import SLOTS, Features, extract, named
-from classifier.features.groups import GROUPS, PORTABLE
+from classifier.features.extract import SLOTS, Features, extract, named, slot_of_name
+from classifier.features.groups import GROUPS, PORTABLE, SIGNS, UNSHOWN
 from classifier.labels import HAM_SPAM, Evidence
 from classifier.mail.message import Message, read
 from classifier.models.model import Model
 from classifier.models.model_file import Arrays, Description
+from classifier.models.sign_rule import SignRule
+
+_UNSHOWN_SCALE = 2.0  # it has no subject or opening, which give shown text half of its score
+_UNSHOWN_SURE = 2.0  # the log odds from which it counts in full
 
 
 class MailModel(Model):
-    """A weight is kept as one byte that picks from 256 `levels`, so the table stays in cache."""
+    """A weight is kept as one byte that picks from 256 `levels`, so the table stays in cache.
+
+    Shown text adds up, and unshown text can only raise the score. Signs add up too, unless the
+    model has a `sign_rule`.
+    """
 
     kind = "mail"
     classes = HAM_SPAM
@@ -26,8 +35,11 @@ class MailModel(Model):
         levels: np.ndarray,
         bias: float,
         trained_on: dict[str, int],
+        sign_rule: SignRule | None = None,
     ) -> None:
-        self.groups = groups
+        # Unshown text is read with the body's weights, so any model that has them can judge it.
+        self.groups = tuple(dict.fromkeys([*groups, *UNSHOWN])) if "body" in groups else groups
+        self.sign_rule = sign_rule
         self.codes = codes
         self.levels = levels
         self.bias = bias
@@ -46,27 +58,86 @@ class MailModel(Model):
         weights: np.ndarray,
         bias: float,
         trained_on: dict[str, int],
+        sign_rule: SignRule | None = None,
     ) -> Self:
         """The levels lie on a cubic, close together near zero where most weights are."""
         top = float(np.abs(weights).max(initial=1e-9))
         codes = np.full(SLOTS, 128, np.uint8)
         codes[slots] = np.rint(np.cbrt(weights / top) * 127) + 128
-        return cls(groups, codes, ((np.arange(256) - 128) / 127) ** 3 * top, bias, trained_on)
+        levels = ((np.arange(256) - 128) / 127) ** 3 * top
+        return cls(groups, codes, levels, bias, trained_on, sign_rule)
+
+    def weights(self, slots: np.ndarray) -> np.ndarray:
+        """As the table has them, which for shown words is each one's weight in the score."""
+        weights: np.ndarray = self.levels.take(self.codes.take(slots))
+        return weights
 
     def weigh(self, features: Features) -> np.ndarray:
         """Log odds. Groups that the model was not trained with count for nothing."""
-        shares = features.sums(self.levels.take(self.codes.take(features.slots)))
-        if features.groups != self.groups:
-            shares = shares.take([features.groups.index(group) for group in self.groups], axis=1)
-        log_odds: np.ndarray = shares.sum(axis=1) + self.bias
-        return log_odds
+        return np.array([self.bias + sum(row) for row in self._shares(features)])
+
+    def shares(self, features: Features) -> np.ndarray:
+        """What each of the features' groups adds to the bias: a row for each message."""
+        return np.array(self._shares(features)).reshape(features.sizes.shape)
+
+    def sign_terms(self, features: Features) -> list[list[Evidence]]:
+        """For each message, the signs that counted and what each added."""
+        if self.sign_rule:
+            words = (self.bias + sum(row) for row in self._of_table(features))
+            return list(map(self.sign_rule.terms, features.cells("traits"), words))
+        terms: list[list[Evidence]] = [[] for _ in features.sizes]
+        for group in set(SIGNS).intersection(self.groups):
+            for own, slots in zip(terms, features.cells(group), strict=True):
+                weights = GROUPS[group].weight * self.weights(np.array(slots, int))
+                pairs = zip(slots, weights.tolist(), strict=True)
+                own += [Evidence(group, _sign_names().get(slot, ""), w) for slot, w in pairs]
+        return terms
 
     def evidence(self, message: Message) -> list[Evidence]:
         """Terms that add up to the log odds."""
-        return [Evidence("prior", "", self.bias)] + [
-            Evidence(group, text, value * float(self.levels[self.codes[slot]]))
-            for group, text, slot, value in named(message, self.groups)
+        features = extract([message], self.groups)
+        plain = features.sums(self.weights(features.slots))[0].tolist()
+        scales = {
+            group: (share and share / whole) if group in UNSHOWN else 1.0
+            for group, share, whole in zip(
+                self.groups, self._shares(features)[0], plain, strict=True
+            )
+            if group not in SIGNS
+        }
+        return [
+            Evidence("prior", "", self.bias),
+            *self.sign_terms(features)[0],
+            *(
+                Evidence(group, text, scales[group] * value * float(self.levels[self.codes[slot]]))
+                for group, text, slot, value in named(message, self.groups)
+                if scales.get(group)
+            ),
         ]
+
+    def _shares(self, features: Features) -> list[list[float]]:
+        rows = self._of_table(features)
+        if rule := self.sign_rule:
+            column = features.groups.index("traits")
+            for row, slots in zip(rows, features.cells("traits"), strict=True):
+                row[column] = rule.added(slots, self.bias + sum(row))
+        return rows
+
+    def _of_table(self, features: Features) -> list[list[float]]:
+        """The shares, without those of signs that a rule counts."""
+        counted, unshown = _columns(features.groups, self.groups, self.sign_rule is not None)
+        sums = features.sums(self.weights(features.slots))
+        rows: list[list[float]] = (sums * counted).tolist()
+        if unshown:
+            for row, own in zip(rows, sums.tolist(), strict=True):
+                if (share := max(map(own.__getitem__, unshown))) > 0:
+                    worst = max(unshown, key=own.__getitem__)
+                    row[worst] = self._of_unshown(share, self.bias + sum(row))
+        return rows
+
+    def _of_unshown(self, share: float, shown: float) -> float:
+        """Unshown text that reads as spam lifts the log odds towards its own."""
+        own = min(self.bias, 0) + _UNSHOWN_SCALE * share
+        return max(0.0, own - shown) * min(1.0, max(0.0, own / _UNSHOWN_SURE))
 
     def log_odds(self, raws: Sequence[bytes]) -> np.ndarray:
         return self.weigh(extract([read(raw) for raw in raws], self.groups))
@@ -80,6 +151,8 @@ class MailModel(Model):
 
     def contents(self) -> tuple[Description, Arrays]:
         description = {"groups": self.groups, "bias": self.bias, "trained_on": self.trained_on}
+        if self.sign_rule:
+            description["sign_rule"] = self.sign_rule.description()
         return description, {"codes": self.codes, "levels": self.levels}
 
     @classmethod
@@ -94,4 +167,24 @@ class MailModel(Model):
         if not (np.abs([bias, *levels]) < 1e6).all():  # NaN fails this too
             raise ValueError("weights out of range")
         trained_on = {label: int(description["trained_on"][label]) for label in HAM_SPAM}
-        return cls(groups, codes, levels, bias, trained_on)
+        rule = SignRule.restore(description["sign_rule"]) if "sign_rule" in description else None
+        if rule and "traits" not in groups:
+            raise ValueError("a rule for signs that it does not read")
+        return cls(groups, codes, levels, bias, trained_on, rule)
+
+
+@lru_cache(maxsize=16)
+def _columns(
+    groups: tuple[str, ...], own: tuple[str, ...], has_rule: bool
+) -> tuple[np.ndarray, list[int]]:
+    """Which of `groups` simply add up in a model of its `own`, and where the unshown ones are."""
+    apart = {*UNSHOWN, "traits"} if has_rule else set(UNSHOWN)
+    counted = np.array([group in own and group not in apart for group in groups], float)
+    return counted, [n for n, group in enumerate(groups) if group in own and group in UNSHOWN]
+
+
+@cache
+def _sign_names() -> dict[int, str]:
+    from classifier.features.sentences import SENTENCES  # scoring never needs it
+
+    return {slot_of_name(name.encode()): name for name in SENTENCES}

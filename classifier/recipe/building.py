@@ -3,9 +3,8 @@
 It differs from `mail_training`, which learns one site's mail as closely as it can:
 
 - Text gets plain margin weights. Naive Bayes ratios would favour whatever marks one corpus.
-- Signs get the recipe's weights. Fitted ones learn which corpus kept its headers.
-- Mail of twenty years ago breaks today's signs, so it must clear a wider margin, chiefly by
-  features that no modern mail has.
+- Signs get the recipe's weights, under its rule. Fitted ones learn which corpus kept its headers.
+- Mail of twenty years ago must clear a wider margin, chiefly by features that no modern mail has.
 """
 
 import random
@@ -13,8 +12,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from classifier.features.extract import SLOTS, Features, extract, slot_of_name
-from classifier.features.groups import GROUPS, PORTABLE
+from classifier.features.extract import SLOTS, extract
+from classifier.features.groups import PORTABLE
 from classifier.mail.message import MAX_TEXT
 from classifier.models.mail_model import MailModel
 from classifier.recipe.examples import Example
@@ -22,6 +21,7 @@ from classifier.recipe.recipe import Recipe
 from classifier.training import weighted
 from classifier.training.mail_training import matrix_of
 
+_WORDS = "body", "subject", "opening"
 _PADDING_WORDS = 200
 
 
@@ -37,37 +37,28 @@ class Builder:
         self._parents = np.array(
             [*((n, n) for n in range(len(examples))), *(p[:2] for p in padded)]
         )
-        features = extract([example.message for example in self.examples], PORTABLE)
-        self._rows = matrix_of(features)
+        self._rows = matrix_of(extract([example.message for example in self.examples], _WORDS))
         self._is_spam = np.array([example.is_spam for example in self.examples])
         self._old = np.array([example.source.old for example in self.examples])
         self._weights = np.array([example.weight for example in self.examples])
-        self._signs = np.zeros(SLOTS)
-        for name, weight in recipe.signs.items():
-            self._signs[slot_of_name(name.encode())] = weight / GROUPS["signs"].weight
-        self._sign_scores = features.sums(self._signs.take(features.slots))[:, _column("signs")]
-        self._rows.data[_in_group(features, "signs")] = 0  # they are not fitted
-        origin = self._rows.indices[_in_group(features, "origin")]
-        everywhere = np.bincount(self._rows.indices, minlength=SLOTS)
-        self._origin = 2 * np.bincount(origin, minlength=SLOTS) > everywhere
 
     def build(self, chosen: np.ndarray) -> MailModel:
         """A model of the chosen examples."""
         recipe, is_spam, used = self.recipe, self._is_spam, chosen[self._parents].all(axis=1)
-        shortfall = np.where(is_spam, 1, -1) * (recipe.boundary - self._sign_scores)
-        wide = np.maximum(1, (recipe.old_margin + shortfall) / recipe.text_weight)
+        wide = recipe.old_margin + np.where(is_spam, 1, -1) * recipe.boundary
         costs, margins = recipe.cost * self._weights * used, np.where(self._old, wide, 1)
         scale, old_ratios = self._freedom(used)
         text, bias = weighted.fit_scaled(self._rows, is_spam, scale, costs, margins)
-        weights = self._signs + recipe.text_weight * text + recipe.old_bayes_share * old_ratios
+        weights = text + recipe.old_bayes_share * old_ratios
         slots = weights.nonzero()[0]
         spam = int(is_spam[: self.originals][chosen].sum())
         return MailModel.from_weights(
             PORTABLE,
             slots,
             recipe.slope * weights[slots],
-            recipe.slope * (recipe.text_weight * bias - recipe.boundary),
+            recipe.slope * (bias - recipe.boundary),
             {"ham": int(chosen.sum()) - spam, "spam": spam},
+            recipe.sign_rule(),
         )
 
     def _freedom(self, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -81,20 +72,8 @@ class Builder:
         ratios = np.zeros(SLOTS, np.float32)
         ratios[known] = weighted.ratios(ham[known], spam[known], 0.05)
         ratios[modern > 0] = 0
-        # Who wrote to whom tells modern corpora apart, not their classes.
-        scale = np.where(self._origin, np.abs(ratios), np.maximum(1, np.abs(ratios) / 2))
+        scale = np.maximum(1, np.abs(ratios) / 2)
         return scale * (ham + spam + modern >= self.recipe.least_count), ratios
-
-
-def _column(group: str) -> int:
-    return PORTABLE.index(group)
-
-
-def _in_group(features: Features, group: str) -> np.ndarray:
-    """Whether each of the features' slots belongs to the group."""
-    cells = np.zeros(features.sizes.shape, bool)
-    cells[:, _column(group)] = True
-    return cells.repeat(features.sizes.ravel())
 
 
 def _padded(examples: Sequence[Example], weight: float) -> list[tuple[int, int, Example]]:

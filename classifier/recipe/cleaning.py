@@ -17,6 +17,8 @@ _PLACEHOLDERS = re.compile(
     r"|Qplexity|YourCompany",
     re.IGNORECASE,
 )
+# Anyone can write these, so they must earn no weight.
+_ANSWERS = re.compile(r"^(?:\s*(?:re|fwd?|aw|wg|sv|tr|rv|res|enc|回复|答复)\s*[:：])+\s*", re.I)
 _LIST_ID = re.compile(r"<([\w-]+)\.([\w.-]+)>")
 
 
@@ -30,8 +32,9 @@ def as_sent(message: Message) -> Message:
 
 
 def neutral(message: Message) -> Message:
-    """Also blanks placeholders, the collectors' traces and the name of the list."""
+    """Also blanks placeholders, the collectors' traces, "Re:" and the name of the list."""
     message = _changed(as_sent(message), lambda t: _PLACEHOLDERS.sub(" ", _TRACES.sub(" ", t)))
+    message = message._replace(subject=_ANSWERS.sub("", message.subject))
     if not (names := _LIST_ID.search(message.headers.get(b"list-id", b"").decode("latin-1"))):
         return message
     name, host = (re.compile(re.escape(part), re.IGNORECASE) for part in names.groups())

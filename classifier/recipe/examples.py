@@ -12,6 +12,7 @@ from classifier.corpus.sources import Sources
 from classifier.errors import MissingInputError
 from classifier.features.extract import extract
 from classifier.mail.message import Message, read
+from classifier.recipe import written
 from classifier.recipe.cleaning import neutral
 from classifier.recipe.recipe import Recipe, Source
 
@@ -62,10 +63,9 @@ def _labelled(source: Source, folder: Path) -> Iterator[tuple[Message, bool, str
         if not (paths := sorted(folder.glob(pattern))):
             raise MissingInputError(f"{folder} has no {pattern}", "see model/README.md")
         for path in paths:
-            if path.suffix == ".tsv":
-                for line in path.read_text(encoding="utf-8").splitlines():
-                    label, subject, text = line.split("\t")
-                    yield read(f"Subject: {subject}\n\n{text}".encode()), label == "spam", str(path)
+            if path.suffix in written.SUFFIXES:
+                for raw, is_spam in written.messages(path):
+                    yield neutral(read(raw)), is_spam, str(path)
                 continue
             documents = list(Sources().documents([str(path)]))
             documents.sort(key=lambda document: zlib.crc32(Path(document.source).name.encode()))

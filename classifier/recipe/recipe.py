@@ -6,6 +6,7 @@ import msgspec
 
 from classifier import loading
 from classifier.errors import DataError
+from classifier.models.sign_rule import SignRule
 
 SHIPPED = loading.SHIPPED.with_name("recipe.toml")
 
@@ -22,7 +23,6 @@ class Source(msgspec.Struct, forbid_unknown_fields=True):
 
 class Recipe(msgspec.Struct, forbid_unknown_fields=True):
     cost: float
-    text_weight: float
     boundary: float
     slope: float
     old_margin: float
@@ -30,8 +30,14 @@ class Recipe(msgspec.Struct, forbid_unknown_fields=True):
     least_count: int
     padded_weight: float
     set_aside: list[str]
+    sign_decay: float
+    sign_doubt: float
+    sign_reach: float
     signs: dict[str, float]
     sources: list[Source]
+
+    def sign_rule(self) -> SignRule:
+        return SignRule(self.signs, self.sign_decay, self.sign_doubt, self.sign_reach)
 
 
 def load(path: Path) -> Recipe:

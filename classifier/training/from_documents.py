@@ -30,7 +30,7 @@ def is_mail(documents: Sequence[Document]) -> bool:
 
 
 def features_of(raws: Sequence[bytes]) -> Features:
-    return extract([message.read(raw) for raw in raws], groups.ALL)
+    return extract([message.read(raw) for raw in raws], groups.FITTED)
 
 
 def train(documents: Sequence[Document], jobs: int) -> tuple[MailModel, np.ndarray]:

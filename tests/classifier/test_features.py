@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from classifier.features import domains, tokens
 from classifier.features.extract import extract, named, slot_of_name
-from classifier.features.groups import ALL, GROUPS, OPENING
-from classifier.features.signs import signs
+from classifier.features.first_signs import first_signs
+from classifier.features.groups import ALL, FITTED, GROUPS, OPENING
 from classifier.mail.message import read
 from classifier.recipe import recipe
 
@@ -26,12 +26,14 @@ def split(text, alphabet=tokens.WORDS):
 
 def test_stored_models_can_rely_on_each_group():
     """If this fails, add a group instead of changing one."""
-    found = {group: zlib.crc32(extract([read(PINNED)], (group,)).slots) for group in ALL}
+    pinned = (*FITTED, "signs")
+    found = {group: zlib.crc32(extract([read(PINNED)], (group,)).slots) for group in pinned}
     assert found == {
         "body": 2105246016,
         "subject": 114888114,
         "opening": 3645065111,
         "signs": 3367072804,
+        "traits": 3624066022,
         "origin": 1683202997,
         "headers": 3923217839,
     }
@@ -77,7 +79,7 @@ def test_a_batch_larger_than_one_sort_is_whole():
 def test_named_features_are_the_extracted_ones():
     found = list(named(read(PINNED), ALL))
     assert sorted(slot for _, _, slot, _ in found) == sorted(extract([read(PINNED)], ALL).slots)
-    assert {("subject", "Größe 42"), ("signs", "link-shortener")} <= {f[:2] for f in found}
+    assert {("subject", "Größe 42"), ("traits", "link-shortener")} <= {f[:2] for f in found}
 
 
 @pytest.mark.parametrize(
@@ -114,8 +116,8 @@ def test_owner_follows_the_public_suffix_list(host, expected):
         ),
     ],
 )
-def test_signs(head, body, expected):
-    assert set(signs(read(f"{head}\n\n{body}".encode()))) == expected
+def test_the_first_releases_signs(head, body, expected):
+    assert set(first_signs(read(f"{head}\n\n{body}".encode()))) == expected
 
 
 def test_the_recipes_signs_have_slots_of_their_own():

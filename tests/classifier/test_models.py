@@ -10,7 +10,7 @@ from sklearn.svm import LinearSVC
 from classifier import loading
 from classifier.errors import DataError, MissingInputError
 from classifier.features.extract import extract
-from classifier.features.groups import ALL
+from classifier.features.groups import FITTED
 from classifier.mail.message import read
 from classifier.models import model_file
 from classifier.training import calibration, mail_training, weighted
@@ -19,7 +19,7 @@ from tests.support.mail import message
 
 def train(count, jobs=1):
     raws = [message(label, n) for label in ("ham", "spam") for n in range(count)]
-    features = extract([read(raw) for raw in raws], ALL)
+    features = extract([read(raw) for raw in raws], FITTED)
     return mail_training.fit(features, np.arange(2 * count) >= count, jobs)
 
 
@@ -38,7 +38,7 @@ def test_training_separates_new_mail(count):
 
 def test_one_class_is_a_clear_error():
     with pytest.raises(DataError, match="both ham and spam"):
-        mail_training.fit(extract([read(b"a")] * 2, ALL), np.ones(2, bool))
+        mail_training.fit(extract([read(b"a")] * 2, FITTED), np.ones(2, bool))
 
 
 def test_the_solver_finds_the_optimum_of_scikit_learn():

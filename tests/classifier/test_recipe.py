@@ -5,7 +5,6 @@ import sys
 import pytest
 
 from classifier import loading
-from classifier.features.groups import PORTABLE
 from classifier.mail.message import read
 from classifier.recipe import cleaning, examples, recipe
 from tests.support.mail import message, write_corpus
@@ -47,4 +46,3 @@ def test_the_shipped_model_is_small_and_holds_no_text():
     data = loading.SHIPPED.read_bytes()
     assert len(data) <= 8_000_000
     assert not re.search(rb"(?:[a-z]{2,} ){3}", data[1000:])
-    assert loading.load().groups == PORTABLE
