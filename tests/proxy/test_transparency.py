@@ -183,7 +183,7 @@ def test_only_verdict_headers_change(proxy, hop, lmtp):
     ours = message.removesuffix(spam + body)
     names = [line.partition(b":")[0] for line in ours.split(b"\r\n")]
     assert names == [b"X-Spam-Flag", b"X-Spam-Level", b"X-Spam-Status", b"X-Hamwise", b""]
-    assert ours.isascii() and ours.count(b"\n") == 3 and b"forged" not in ours
+    assert ours.isascii() and ours.count(b"\n") == 4 and b"forged" not in ours
 
 
 def test_a_25_mb_message_is_scored_and_relayed_whole(proxy, hop):
