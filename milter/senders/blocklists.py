@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from classifier.features.domains import owner
 from classifier.labels import Evidence
 from classifier.mail import mime
-from milter.senders.resolver import NoAnswer, Resolver
+from milter.senders.resolver import NoAnswer, Records, Resolver
 from milter.settings.blocklists import Blocklist
 
 MAX_DOMAINS = 12
@@ -45,18 +45,18 @@ def linked_domains(raw: bytes) -> list[str]:
     return list(domains)
 
 
-async def is_listed(resolver: Resolver, blocklist: Blocklist, key: str) -> bool:
+async def answers_for(resolver: Resolver, blocklist: Blocklist, key: str) -> Records:
     """Raises NoAnswer, also for an answer by which a zone refuses us or which is none of its."""
     answers = await resolver.ask(f"{key}.{blocklist.zone}", "A")
     for answer in answers:
         if not _POSSIBLE.counts(answer):
             raise NoAnswer(f"it answered {answer}")
-    return any(map(blocklist.counts, answers))
+    return answers
 
 
 async def listing(resolver: Resolver, blocklist: Blocklist, subject: str) -> Evidence | None:
     """`subject` is an address or a domain, whichever the zone lists."""
     key = reversed_address(subject) if blocklist.lists == "clients" else subject
-    if await is_listed(resolver, blocklist, key):
+    if any(map(blocklist.counts, await answers_for(resolver, blocklist, key))):
         return Evidence("blocklist", f"{subject} in {blocklist.zone}", blocklist.weight)
     return None

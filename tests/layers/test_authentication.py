@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from classifier import loading
+from classifier.scoring.authentication import recorded
 from classifier.scoring.scorer import Scorer
 from tests.layers.mailbox import Site, mail, many
 
@@ -40,6 +41,43 @@ def believed(raw, authserv_id="MX.example.net"):
 )
 def test_results_are_read_from_the_topmost_header_with_our_id(values, expected):
     assert believed(with_results(*values)) == expected
+
+
+OURS = "Authentication-Results: mx.example.net"
+BORDER = "Received: from a (unknown [192.0.2.66]) by mx.example.net with ESMTP"
+LMTP = "Received: from mx.example.net by store.example.net with LMTP"
+PASS, FAIL = f"{OURS}; dmarc=pass header.from=bank.example", f"{OURS}; dmarc=fail (p=reject)"
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        ([FAIL, f"{OURS}; dkim=fail", BORDER], ["forged", "dmarc=fail", "dkim=fail"]),
+        (
+            [BORDER, FAIL, "DKIM-Filter: x", f"{OURS}; dkim=fail"],
+            ["forged", "dmarc=fail", "dkim=fail"],
+        ),
+        ([LMTP, f"{OURS}; arc=none", PASS, BORDER], ["verified", "dmarc=pass"]),
+        ([f"{OURS}/4F2A1C; dkim=pass header.d=bank.example", BORDER], ["verified", "dkim=pass"]),
+        ([f"{OURS}; dkim=pass header.d=evil.example", BORDER], ["unproven", "dkim=pass"]),
+        ([f"{OURS}; dmarc=fail (p=NONE sp=NONE)", BORDER], ["unproven", "dmarc=fail p=none"]),
+        ([f"{OURS}; dkim=none", BORDER, PASS], ["unproven"]),
+        ([BORDER, f"{OURS}; dkim=none", PASS], ["unproven"]),
+        ([FAIL, PASS, BORDER], ["forged", "dmarc=fail"]),
+        ([BORDER, BORDER, PASS], [""]),
+        ([PASS.replace("bank", "evil"), BORDER], [""]),
+        (
+            [f'{OURS}; spf=pass smtp.mailfrom="a@bank.example b"@evil.example'],
+            ["unproven", "spf=pass"],
+        ),
+        ([f"{OURS}; dkim=temperror; spf=fail", BORDER], [""]),
+        ([PASS, BORDER, "From: x@evil.example"], ["forged", "from=several"]),
+    ],
+)
+def test_a_chain_of_filters_is_read_and_a_senders_header_is_not(lines, expected):
+    raw = "\n".join([*lines, "From: a@bank.example", "Subject: a", ""]).encode()
+    proof, terms = recorded(raw, "mx.example.net")
+    assert [proof, *(term.text for term in terms)] == expected
 
 
 def test_with_no_id_nothing_is_believed():
