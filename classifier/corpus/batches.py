@@ -20,20 +20,24 @@ _BATCH_BYTES = 8 * 1024 * 1024
 
 
 def process(
-    work: Callable[[list[bytes]], Result], documents: Iterable[Document], jobs: int
+    work: Callable[[list[bytes]], Result],
+    documents: Iterable[Document],
+    jobs: int,
+    read: Callable[[Document], bytes] = Document.original,
 ) -> Iterator[tuple[list[Document], Result]]:
     """Each batch, with what `work` makes of its bytes."""
     # Once it has freed a large block, glibc keeps smaller ones instead of giving each batch's
     # arrays back to the kernel (mallopt(3), M_MMAP_THRESHOLD). That saves a sixth of the time.
     bytes(30_000_000)
+    run = partial(_run, work, read)
     batches = _batches(iter(documents))
     first = list(islice(batches, 4))
     batches = chain(first, batches)
     runs: Iterator[tuple[list[Document], list[tuple[int, Result]]]]
     if jobs == 1 or len(first) < 4:
-        runs = ((batch, _run(work, batch)) for batch in batches)
+        runs = ((batch, run(batch)) for batch in batches)
     else:
-        runs = _in_workers(work, batches, jobs)
+        runs = _in_workers(run, batches, jobs)
     for batch, results in runs:
         at = 0
         for count, result in results:
@@ -75,11 +79,13 @@ def _batches(documents: Iterator[Document]) -> Iterator[list[Document]]:
         yield batch
 
 
-def _run(work: Callable[[list[bytes]], Result], batch: list[Document]) -> list[tuple[int, Result]]:
+def _run(
+    work: Callable[[list[bytes]], Result], read: Callable[[Document], bytes], batch: list[Document]
+) -> list[tuple[int, Result]]:
     """In several steps where the files are large, to bound the memory."""
     results, raws, size = [], [], 0
     for document in batch:
-        raws.append(raw := document.read())
+        raws.append(raw := read(document))
         size += len(raw)
         if size > _BATCH_BYTES or document is batch[-1]:
             results.append((len(raws), work(raws)))
@@ -88,10 +94,12 @@ def _run(work: Callable[[list[bytes]], Result], batch: list[Document]) -> list[t
 
 
 def _in_workers(
-    work: Callable[[list[bytes]], Result], batches: Iterator[list[Document]], jobs: int
+    run: Callable[[list[Document]], list[tuple[int, Result]]],
+    batches: Iterator[list[Document]],
+    jobs: int,
 ) -> Iterator[tuple[list[Document], list[tuple[int, Result]]]]:
     waiting: deque[tuple[list[Document], Future[list[tuple[int, Result]]]]] = deque()
-    with workers.forked(partial(_run, work), jobs) as submit:
+    with workers.forked(run, jobs) as submit:
         for batch in batches:
             waiting.append((batch, submit(batch)))
             if len(waiting) > 4 * jobs:

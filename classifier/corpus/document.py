@@ -1,32 +1,98 @@
 """One message or table row, with where it came from."""
 
 import os
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
+
+from classifier.corpus import packing
+from classifier.corpus.folders import Role
+from classifier.errors import DataError
+
+_FIRST_READ = 32 * 1024
+
+
+class Filed(NamedTuple):
+    """How a message lies in someone's mailbox."""
+
+    folder: str
+    role: Role
+    inbox: bool = False
+    read: bool = False
+    answered: bool = False  # or forwarded, or flagged
+    junk_keyword: bool = False
+    named: bool = False  # its folder is the source itself, and no folder below that
+
+    @property
+    def label(self) -> str | None:
+        if self.role is Role.JUNK:
+            return "spam"
+        wanted = self.role.wanted or self.role is Role.SENT
+        return "ham" if wanted and not self.junk_keyword else None
+
+    @property
+    def skipped(self) -> bool:
+        """Trash and Drafts are read only when asked for by name."""
+        return self.role in (Role.TRASH, Role.DRAFTS) and not self.named
 
 
 class Document(NamedTuple):
     source: str  # a path, with ":N" for the Nth message of an mbox or line of a table
     label: str | None
-    data: bytes | None = None  # None: the file at `source`, left for a worker to read
+    data: bytes | None = None  # None: it is left in its file, for a worker to read
+    filed: Filed | None = None
+    span: tuple[str, int, int] | None = None  # an mbox, an offset and a length
 
     def read(self) -> bytes:
+        """Uncompressed. Raises DataError if the file is no mail."""
         if self.data is not None:
             return self.data
+        if self.span:
+            return _from_mbox(*self.span)
         # Three system calls, where open() makes seven: a fifth of the time for small mail.
         descriptor = os.open(self.source, os.O_RDONLY)
         try:
             data = os.read(descriptor, _FIRST_READ)
-            if len(data) < _FIRST_READ:
-                return data
-            with open(descriptor, "rb", closefd=False) as rest:
-                return data + rest.read()
+            if len(data) == _FIRST_READ:
+                with open(descriptor, "rb", closefd=False) as rest:
+                    data += rest.read()
         finally:
             os.close(descriptor)
+        return packing.mail_in(data, self.source)
 
-
-_FIRST_READ = 32 * 1024
+    def original(self) -> bytes:
+        """As it arrived, before SpamAssassin wrapped it: for teaching, training and testing."""
+        return packing.unwrapped(self.read())
 
 
 def text_document(source: str, label: str | None, text: str) -> Document:
     """Plain text as a message with no headers, so that "Note: call me" stays text."""
     return Document(source, label, b"\n" + text.encode())
+
+
+def labelled_only(documents: Iterable[Document]) -> Iterator[Document]:
+    """Raises DataError at a document with no label, or if there are no documents."""
+    empty = True
+    for document in documents:
+        if not document.label:
+            if document.filed:  # a folder such as All Mail or "Old spam" says nothing for sure
+                continue
+            raise DataError(
+                f"{document.source} has no label",
+                "use class sub-folders or ham*/spam* file names, "
+                "--label-column for a table, or --lines for a file of one document a line",
+            )
+        empty = False
+        yield document
+    if empty:
+        raise DataError("the corpus is empty", "name a source that holds labelled documents")
+
+
+def _from_mbox(path: str, offset: int, length: int) -> bytes:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        data = os.pread(descriptor, length, offset)
+    finally:
+        os.close(descriptor)
+    if len(data) < length or not data.startswith(b"From "):
+        raise DataError(f"{path} changed while it was read", "close the mail client and try again")
+    return packing.unquoted(data)

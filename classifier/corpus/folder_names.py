@@ -4,6 +4,14 @@ Case, accents and punctuation are ignored when these are matched. A wrong name u
 teach good mail as spam, so a name that may mean anything else belongs under DOUBTFUL.
 """
 
+# IMAP and Maildir never translate it, but exports do.
+INBOX = """
+inbox, posteingang, boîte de réception, recibidos, bandeja de entrada, posta in arrivo, postvak in,
+caixa de entrada, inkorg, inkorgen, indbakke, innboks, saapuneet, postilaatikko, odebrane,
+doručená pošta, beérkező levelek, входящие, вхідні, εισερχόμενα, gelen kutusu, 收件箱, 收件匣,
+受信トレイ, 받은편지함
+"""
+
 JUNK = """
 junk, spam, junk mail, junk e-mail, junk email, junkmail, bulk, bulk mail, spam mail, spambox,
 spamverdacht, unerwünscht, unerwünschte e-mails, courrier indésirable, courriers indésirables,

@@ -71,6 +71,10 @@ def role(
     return next((use for name, use in _SPECIAL_USE.items() if name in said), None) or _named(folder)
 
 
+def is_inbox_name(name: str) -> bool:
+    return _key(name) in _inbox_names()
+
+
 def is_within(folder: str, name: str) -> bool:
     """Whether `folder` is the one called `name`, in any spelling, or lies below it."""
     inner, outer = ([_plain(level).casefold() for level in _levels(n)[0]] for n in (folder, name))
@@ -117,6 +121,11 @@ def _roles() -> dict[str, Role]:
         if not use.wanted
         for name in getattr(folder_names, use.name).split(",")
     }
+
+
+@cache
+def _inbox_names() -> frozenset[str]:
+    return frozenset(map(_key, folder_names.INBOX.split(",")))
 
 
 def _levels(folder: str) -> tuple[list[str], bool]:

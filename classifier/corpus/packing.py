@@ -1,4 +1,4 @@
-"""Mail that a store has compressed, or that a program or a person has put inside other mail."""
+"""Getting at mail that a store has packed, or that lies inside other mail."""
 
 import io
 import re
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from importlib import import_module
 
 from classifier.errors import DataError
-from classifier.mail import mime
+from classifier.mail import head, mime
 
 MAX_UNPACKED = 128 * 1024 * 1024  # above what any mail server accepts
 
@@ -17,6 +17,22 @@ _PACKED = re.compile(
     rb"|(?P<lz4>Dovecot-LZ4\x0d\x2a\x9b\xc5)"
 )
 _ENCRYPTED = b"CRYPTED\x03\x07"  # by Dovecot's mail_crypt
+# How files start that people mistake for mail, or leave among it, and what to do about each.
+_NO_MAIL = {
+    (b"\xd0\xcf\x11\xe0",): ("an Outlook .msg or an old Office file", "save it as .eml or .csv"),
+    (b"!BDN",): ("an Outlook .pst file", "convert it to mbox, as readpst does"),
+    (b"PK\x03\x04",): ("a zip archive or an Office file", "unpack it, or name a table *.xlsx"),
+    (b"7z\xbc\xaf", b"Rar!\x1a", b"\x04\x22\x4d\x18"): ("an archive", "unpack it first"),
+    (b"%PDF-1.", b"%PDF-2."): ("a PDF file", "save the message itself, as .eml"),
+    (b"\x89PNG", b"\xff\xd8\xff", b"GIF89a"): ("a picture", "save the message itself, as .eml"),
+    (b"SQLite format 3\0", b"\x7fELF", b"\x78\x9f\x3e\x22"): ("a binary file", "leave it out"),
+    (b"\xff\xfe", b"\xfe\xff"): ("UTF-16 text", "save it as UTF-8"),
+}
+_ODD_START = re.compile(
+    b"|".join([_PACKED.pattern, _ENCRYPTED, *(re.escape(s) for key in _NO_MAIL for s in key)])
+)
+_EMLX = re.compile(rb"(\d{1,10}) *\n")
+_QUOTED_FROM = re.compile(rb"\n>(>*From )")
 _LZ4_CHUNK = 1024 * 1024  # the most that Dovecot itself reads
 _MESSAGES = (b"message/rfc822", b"message/global")
 _WRAPPER_HEAD = 64 * 1024  # SpamAssassin's headers and report come first, and are far shorter
@@ -48,6 +64,31 @@ def unpacked(raw: bytes, limit: int = MAX_UNPACKED) -> bytes:
     if len(data) > limit:
         raise DataError(f"unpacks to more than {limit:,} bytes", "unpack it first")
     return data
+
+
+def mail_in(raw: bytes, name: str) -> bytes:
+    """The mail in a file that has this name and content. Raises DataError if it is something else:
+    a score or a lesson made of such bytes would be noise that looks like a result."""
+    if not _ODD_START.match(raw):
+        # Apple Mail puts the length before a message, and its own notes after it.
+        counted = name.endswith(".emlx") and _EMLX.match(raw)
+        return raw[counted.end() : counted.end() + int(counted[1])] if counted else raw
+    for starts, (kind, remedy) in _NO_MAIL.items():
+        if raw.startswith(starts):
+            raise DataError(f"{name} is {kind}, not mail", remedy)
+    try:
+        raw = unpacked(raw)
+    except DataError as error:
+        raise DataError(f"{name} {error.cause}", error.remedy) from error
+    start, end = head.span(raw)
+    if start == end:
+        raise DataError(f"{name} is compressed, and holds no mail", "unpack it first")
+    return raw
+
+
+def unquoted(raw: bytes) -> bytes:
+    """A message from an mbox, where a ">" keeps a line from being taken for a separator."""
+    return _QUOTED_FROM.sub(rb"\n\1", raw) if b">From " in raw else raw
 
 
 def unwrapped(raw: bytes) -> bytes:

@@ -7,8 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from classifier.corpus import batches
-from classifier.corpus.document import Document
-from classifier.errors import DataError
+from classifier.corpus.document import Document, labelled_only
 from classifier.features.extract import Features, join
 from classifier.study import terms, words
 from classifier.study.reading import Reading
@@ -89,19 +88,3 @@ class Corpus:
 def counted_by(setup: Setup) -> tuple[object, ...]:
     """Set-ups that agree in this have the same counts."""
     return Reading.of(setup), terms.settings_of(setup)
-
-
-def labelled_only(documents: Iterable[Document]) -> Iterator[Document]:
-    """Raises DataError at a document with no label, or if there are no documents."""
-    empty = True
-    for document in documents:
-        if not document.label:
-            raise DataError(
-                f"{document.source} has no label",
-                "use class sub-folders or ham*/spam* file names, "
-                "--label-column for a table, or --lines for a file of one document a line",
-            )
-        empty = False
-        yield document
-    if empty:
-        raise DataError("the corpus is empty", "name a source that holds labelled documents")

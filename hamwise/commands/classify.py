@@ -11,6 +11,7 @@ from functools import partial
 
 from classifier import loading
 from classifier.corpus.batches import process, with_progress
+from classifier.corpus.document import Document
 from classifier.labels import HAM_SPAM
 from classifier.scoring.verdict import Verdict
 from classifier.text import printable
@@ -35,11 +36,13 @@ def run(args: argparse.Namespace) -> int:
         documents = with_progress(documents, "Classifying")
     if chosen.classes == HAM_SPAM:
         scorer, user = options.scorer_from(settings, chosen), options.user_from(args, settings)
+        judge = partial(scorer.verdicts, user=user)
+        # As the doors do, and so with any wrapper left on: a sender can forge one.
         line = _verdict_json if args.json else _verdict_line
-        for batch, verdicts in process(partial(scorer.verdicts, user=user), documents, args.jobs):
+        for batch, verdicts in process(judge, documents, args.jobs, Document.read):
             sys.stdout.write("".join(map(line, [d.source for d in batch], verdicts)))
     else:
-        for batch, scores in process(chosen.scores, documents, args.jobs):
+        for batch, scores in process(chosen.scores, documents, args.jobs, Document.read):
             for document, row in zip(batch, scores.tolist(), strict=True):
                 print(_class_line(document.source, chosen.classes, row, args.json))
     return 0

@@ -15,6 +15,7 @@ import numpy as np
 
 from classifier import files, loading
 from classifier.corpus.batches import with_progress
+from classifier.corpus.document import labelled_only
 from classifier.errors import UsageError
 from classifier.labels import HAM_SPAM
 from classifier.lessons.opening import open_store
@@ -23,7 +24,6 @@ from classifier.lessons.users import SITE
 from classifier.mail.identity import identity
 from classifier.scoring.replay import replay
 from classifier.study import experiment, setup
-from classifier.study.corpus import labelled_only
 from classifier.study.evaluation import display, metrics, predictions
 from classifier.study.evaluation.predictions import Predictions, ham_spam_scores
 from classifier.training import overlap

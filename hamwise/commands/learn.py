@@ -1,19 +1,27 @@
 """Teach the filter from messages or whole mailboxes. Without a flag, each message teaches the
-label that its source gives it: in a Maildir, Junk is spam, and Trash, Drafts and mail that lies
-where hamwise itself filed it teach nothing. Without --user, the lessons count for everyone.
+label that its source gives it. In a mailbox, Junk is spam, and nothing is taught by Trash, Drafts,
+mail that lies where hamwise itself filed it, or spam that lies among the good mail. Without
+--user, the lessons count for everyone.
 """
 
 import argparse
 import json
-from itertools import chain
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
 
 from classifier import loading
-from classifier.corpus.batches import with_progress
-from classifier.errors import DataError, UsageError
+from classifier.errors import DataError, HamwiseError, UsageError
+from classifier.models.model import Model
+from classifier.text import printable
 from hamwise import options
 from hamwise.options import source_options
 from hamwise.teaching import teaching
-from milter.teaching.bulk import FORGET, RESULTS, BulkLesson
+from milter.settings import Settings
+from milter.teaching.bulk import FORGET, RESULTS, BulkLesson, Orders
+from milter.teaching.teacher import Teacher
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +34,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         actions.add_argument(
             f"--{action}", dest="action", action="store_const", const=action, help=meaning
         )
-    source_options.add_sources(parser)
+    for flag, meaning in (
+        ("--attached", "take the messages attached to each one, and not the cover"),
+        ("--all", "learn every watched Maildir and IMAP account, each for its own user"),
+        ("--dry-run", "say what each folder would teach, and change nothing"),
+    ):
+        parser.add_argument(flag, action="store_true", help=meaning)
+    source_options.add_sources(parser, nargs="*")
     options.add_model(parser)
     options.add_user(parser)
     options.add_jobs(parser)
@@ -35,21 +49,86 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    _check(args)
+    settings = options.settings_from(args)
+    sources = [source_options.documents_from(args, settings, [one]) for one in args.sources]
+    model = loading.load(settings.model)
+    scorer = options.scorer_from(settings, model, read_only=args.dry_run)
+    orders = Orders(args.action, args.attached, args.dry_run, args.jobs)
+    with (
+        closing(Teacher(settings, scorer))
+        if args.dry_run
+        else teaching(settings, scorer) as teacher
+    ):
+        if args.all:
+            return _learn_all(args, settings, teacher, model, orders)
+        bulk = BulkLesson(teacher, model, args.user or "", orders)
+        bulk.run(sources)
+    results = bulk.results
+    if not results and not args.action:
+        raise DataError(f"{args.sources[0]} holds no messages that are labelled ham or spam")
+    if results.keys() == {"nothing_attached"}:
+        raise DataError(
+            f"{args.sources[0]} has no message attached",
+            "forward mail as an attachment, or leave out --attached",
+        )
+    _report(args, bulk, {"dropped": teacher.store.dropped})
+    if args.user:
+        from milter.mailboxes import watched
+
+        if doubt := watched.doubt_about(settings, args.user):
+            print("hamwise:", printable(doubt), file=sys.stderr)
+    return 0
+
+
+def _check(args: argparse.Namespace) -> None:
     if args.user == "":  # an unset shell variable must not teach everyone
         raise UsageError("--user needs a name", "to teach the site, leave it out")
-    settings = options.settings_from(args)
-    sources = [(one, source_options.documents_from(args, settings, [one])) for one in args.sources]
-    scorer = options.scorer_from(settings, loading.load(settings.model), read_only=False)
-    with teaching(settings, scorer) as teacher:
-        bulk = BulkLesson(teacher, args.user or "", args.action)
-        documents = chain.from_iterable(bulk.chosen(*source) for source in sources)
-        bulk.run(with_progress(documents, "Learning"), args.jobs)
-    if not bulk.results.total() and not args.action:
-        raise DataError(f"{args.sources[0]} holds no messages that are labelled ham or spam")
-    counts = {result: bulk.results[result] for result in RESULTS}
+    if args.attached and not args.action:
+        raise UsageError("--attached needs --spam, --ham or --forget")
+    if args.all and (args.sources or args.action):
+        raise UsageError("--all learns each mailbox by its folders", "give no SOURCE and no label")
+    if not (args.all or args.sources):
+        raise UsageError("there is nothing to learn from", "name a SOURCE, or give --all")
+
+
+def _learn_all(
+    args: argparse.Namespace, settings: Settings, teacher: Teacher, model: Model, orders: Orders
+) -> int:
+    """One mailbox that cannot be read does not stop the others, but shows in the exit code."""
+    from milter.mailboxes import watched
+
+    code = 0
+    for mailbox in watched.mailboxes(settings, args.user):
+        bulk, dropped = BulkLesson(teacher, model, mailbox.user, orders), teacher.store.dropped
+        try:
+            bulk.run([mailbox.documents()])
+        except (OSError, HamwiseError) as error:
+            print(printable(f"hamwise: {mailbox.name}: {error}"), file=sys.stderr)
+            code = getattr(error, "exit_code", os.EX_IOERR)
+        else:
+            about = {"mailbox": mailbox.name, "user": mailbox.user}
+            title = f"{mailbox.name}, for {mailbox.user or 'the site'}: "
+            _report(args, bulk, {"dropped": teacher.store.dropped - dropped, **about}, title)
+    return code
+
+
+def _report(
+    args: argparse.Namespace, bulk: BulkLesson, more: dict[str, object], title: str = ""
+) -> None:
+    results = bulk.results
     if args.json:
-        print(json.dumps(counts | {"dropped": teacher.store.dropped}))
-    else:
-        said = [f"{count:,} {RESULTS[result]}" for result, count in counts.items() if count]
-        print(", ".join(said) or "no messages")
-    return 0
+        folders = {"folders": bulk.by_folder} if args.dry_run else {}
+        print(json.dumps({result: results[result] for result in RESULTS} | more | folders))
+        return
+    if args.dry_run:
+        for folder in sorted(filter(None, bulk.by_folder)):
+            print(printable(f"{folder}: {', '.join(_said(bulk.by_folder[folder]))}"))
+    summary = ", ".join(_said(results)) or "no messages"
+    print(
+        printable(title + summary + " (a dry run: nothing was changed)" * args.dry_run), flush=True
+    )
+
+
+def _said(counts: Counter[str]) -> Iterator[str]:
+    return (f"{counts[result]:,} {words}" for result, words in RESULTS.items() if counts[result])

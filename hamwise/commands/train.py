@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from classifier.corpus.document import labelled_only
 from classifier.study import setup
 from classifier.study.evaluation import folds
 from classifier.text import printable
@@ -38,7 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     settings, chosen = options.settings_from(args), setup.resolve(study_options.choices_from(args))
     study_options.check_output(args.output, args)
-    documents = list(source_options.documents_from(args, settings))  # a pipe can be read just once
+    documents = list(labelled_only(source_options.documents_from(args, settings)))
     model: MailModel | TextModel
     if setup.is_default(chosen) and not args.unlabelled and from_documents.suits(documents):
         labels = np.array([document.label == "spam" for document in documents], int)

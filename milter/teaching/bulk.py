@@ -4,24 +4,24 @@ Lessons are stored as they are read, so a run that fails keeps what it had learn
 run adds only the rest.
 """
 
-import os
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
-from classifier.corpus import maildirs, names
-from classifier.corpus.batches import process
+from classifier.corpus import packing
+from classifier.corpus.batches import process, with_progress
 from classifier.corpus.document import Document
+from classifier.corpus.folders import Role
 from classifier.errors import DataError, UsageError
 from classifier.labels import HAM_SPAM
-from classifier.lessons.lesson import Lesson, excerpt
-from classifier.mail import verdicts
-from classifier.mail.message import read
+from classifier.lessons.lesson import Lesson
+from classifier.mail import head, verdicts
+from classifier.models.model import Model
 from milter.filtering import activity
 from milter.teaching import filing
-from milter.teaching.teacher import Teacher, is_plain_mail
+from milter.teaching.teacher import Teacher
 
 FORGET = "forget"
 # What can become of a message, and how that is said.
@@ -33,134 +33,204 @@ RESULTS = {
     "unknown": "never taught",
     "own_verdict": "left out as filed by hamwise's own verdict",
     "other_label": "left out as filed under the other label",
-    "unreadable": "left out as moved meanwhile, compressed or encrypted",
+    "doubtful": "left out as filed in a place that may hold either",
+    "suspect": "left out as too much like spam to be taught as ham without --ham",
+    "unreadable": "left out as moved meanwhile, damaged or encrypted",
+    "nothing_attached": "left out as having no message attached",
     "too_old": "left out as older than max_lessons_per_user allows",
 }
 _PER_COMMIT = 1024
+_UNREADABLE = b"unreadable"  # known by identity, since an empty message is a message
 
 
-class _Delivered(Document):
-    """A file in a Maildir, which a mail client may rename at any moment."""
-
-    def read(self) -> bytes:
-        with suppress(FileNotFoundError):
-            raw = super().read()
-            if is_plain_mail(raw):
-                return raw
-        return b""
+@dataclass(frozen=True)
+class Orders:
+    action: str | None = None  # "ham", "spam", FORGET, or None for each message's own label
+    attached: bool = False  # the messages attached to each one, in its place
+    dry_run: bool = False
+    jobs: int = 1
 
 
 class _Seen(NamedTuple):
-    identity: bytes
-    excerpt: bytes
+    lesson: Lesson  # with no label yet
     mark: verdicts.Mark | None  # unchecked: a forged verdict is merely left out
-    empty: bool
+    own_head: bytes  # if the user may have written it
 
 
 class BulkLesson:
-    """`action` is "ham", "spam", FORGET, or None for each message's own label."""
+    """One run, for one user."""
 
-    def __init__(self, teacher: Teacher, user: str, action: str | None) -> None:
-        self.results: Counter[str] = Counter()
-        self._teacher = teacher
+    def __init__(self, teacher: Teacher, model: Model, user: str, orders: Orders) -> None:
+        self.by_folder: defaultdict[str, Counter[str]] = defaultdict(Counter)  # "" for no mailbox
+        self._teacher, self._model, self._orders = teacher, model, orders
         self._user = teacher.users.name(user)
-        self._action = action
+        self._action = orders.action
         self._labels: dict[bytes, str] = {}  # of this run
+        self._has_sent = False
 
-    def chosen(self, source: str, documents: Iterable[Document]) -> Iterator[Document]:
-        """Those of one source that are to be read, in the order in which to learn them."""
-        if not os.path.isdir(source):
-            yield from documents
-            return
-        for in_maildir, group in groupby(documents, _in_maildir):
-            if in_maildir:
-                yield from self._from_maildir(source, group)
+    @property
+    def results(self) -> Counter[str]:
+        return sum(self.by_folder.values(), Counter())
+
+    def run(self, sources: Iterable[Iterable[Document]]) -> None:
+        """Each mailbox is looked through as a whole, and all else is one stream."""
+        numbered = ((at, document) for at, source in enumerate(sources, 1) for document in source)
+        for mailbox, group in groupby(numbered, lambda pair: pair[1].filed and pair[0]):
+            documents = (document for _, document in group)
+            if mailbox:
+                self._learn(self._from_mailbox(documents))
             else:
-                yield from group
+                self._learn(documents if self._action else map(_labelled, documents))
 
-    def run(self, documents: Iterable[Document], jobs: int) -> None:
-        pending: list[tuple[Document, _Seen]] = []
-        for batch, seen in process(self._read, map(self._labelled, documents), jobs):
+    def _learn(self, documents: Iterable[Document]) -> None:
+        shown = with_progress(documents, "Learning")
+        pending: list[tuple[Document, list[_Seen] | None]] = []
+        for batch, seen in process(self._read, shown, self._orders.jobs, _content):
             pending += zip(batch, seen, strict=True)
             if len(pending) >= _PER_COMMIT:
                 self._store(pending)
                 pending = []
         self._store(pending)
 
-    def _from_maildir(self, source: str, documents: Iterable[Document]) -> list[Document]:
-        root = os.path.abspath(maildirs.root_in(source) or source)
+    def _from_mailbox(self, documents: Iterable[Document]) -> list[Document]:
         kept: list[Document] = []
         for document in documents:
             # `--ham ~/Maildir` cannot mean Junk, nor `--spam ~/Maildir` the archive.
-            contrary = {document.label, self._action} == set(HAM_SPAM)
-            folder = contrary and os.path.dirname(os.path.abspath(document.source))
-            if folder and root not in (folder, os.path.dirname(folder)):
-                self.results["other_label"] += 1
-            elif document.label or self._action:
-                kept.append(_Delivered(*document))
+            place = document.filed
+            marked = place and place.junk_keyword and place.role.wanted and self._action == "ham"
+            meant = self._action == FORGET or (place and place.named and not marked)
+            agrees = document.label and self._action in (None, document.label)
+            if agrees or (self._action and meant):
+                kept.append(document)
+            else:
+                self._count(document, "other_label" if document.label else "doubtful")
         if self._action == FORGET:
             return kept
         surplus = max(0, len(kept) - self._teacher.store.caps.lessons_per_user)
-        self.results["too_old"] += surplus
-        return kept[surplus:]
+        for document in kept[:surplus]:
+            self._count(document, "too_old")
+        kept = kept[surplus:]
+        self._has_sent = any(map(_is_in_sent, kept))
+        return kept if self._action else self._without_strays(kept)
 
-    def _labelled(self, document: Document) -> Document:
-        if self._action or document.label in HAM_SPAM:
-            return document
-        if document.label is None:
-            raise UsageError(f"{document.source} has no label", "say --spam or --ham")
-        raise DataError(
-            f"{document.source} has the label {document.label!r}, which is not ham or spam",
-            "say --spam or --ham, or rename it with --relabel",
-        )
+    def _without_strays(self, documents: list[Document]) -> list[Document]:
+        from milter.teaching import strays
 
-    def _read(self, raws: list[bytes]) -> list[_Seen]:
-        """Runs in a worker."""
-        seen = []
-        for raw in raws:
-            part = b"" if self._action == FORGET else excerpt(read(self._teacher.untagged(raw)))
-            seen.append(_Seen(self._teacher.identity(raw), part, verdicts.mark(raw), not raw))
-        return seen
+        def original(document: Document) -> bytes:
+            return packing.unwrapped(_content(document))
 
-    def _store(self, pending: list[tuple[Document, _Seen]]) -> None:
-        store, user = self._teacher.store, self._user
-        readable = [(d, seen) for d, seen in pending if not (seen.empty and type(d) is _Delivered)]
-        self.results["unreadable"] += len(pending) - len(readable)
-        if not readable:
-            return
-        if self._action == FORGET:
-            forgotten = store.forget(user, [seen.identity for _, seen in readable])
-            self.results.update(forgotten=forgotten, unknown=len(readable) - forgotten)
-            return
-        given = [seen.identity for _, seen in readable if seen.mark]
-        taught = dict(zip(given, store.labels_of(user, given), strict=True))
-        lessons, marks = [], []
-        for document, seen in readable:
-            label = self._action or str(document.label)
-            if not (self._action or _teaches(document, seen.mark, taught.get(seen.identity))):
-                self.results["own_verdict"] += 1
-            elif self._labels.setdefault(seen.identity, label) != label:
-                self.results["other_label"] += 1  # or each run would flip it twice
+        found = strays.find(documents, self._model, original, self._orders.jobs)
+        kept = []
+        for document, stray in zip(documents, found.tolist(), strict=True):
+            if stray:
+                self._count(document, "suspect")
             else:
-                lessons.append(Lesson(user, seen.identity, label, seen.excerpt))
-                marks.append(seen.mark)
+                kept.append(document)
+        return kept
+
+    def _read(self, raws: list[bytes]) -> list[list[_Seen] | None]:
+        """Runs in a worker. None stands for a file that could not be read."""
+        found: list[list[_Seen] | None] = []
+        for raw in raws:
+            messages = packing.attached(raw) if self._orders.attached else [raw]
+            found.append(None if raw is _UNREADABLE else list(map(self._seen, messages)))
+        return found
+
+    def _seen(self, raw: bytes) -> _Seen:
+        if self._action == FORGET:
+            return _Seen(Lesson(self._user, self._teacher.identity(raw), "", b""), None, b"")
+        own_head = raw[: head.span(raw)[1]] if self._has_sent and filing.is_own(raw) else b""
+        return _Seen(self._teacher.lesson(self._user, "", raw), verdicts.mark(raw), own_head)
+
+    def _store(self, pending: list[tuple[Document, list[_Seen] | None]]) -> None:
+        readable = []
+        for document, messages in pending:
+            if not messages:
+                self._count(document, "unreadable" if messages is None else "nothing_attached")
+            readable += [(document, seen) for seen in messages or ()]
+        if readable and self._action == FORGET:
+            self._forget(readable)
+        elif readable:
+            self._teach(self._with_labels(readable))
+            sent = [seen.own_head for one, seen in readable if seen.own_head and _is_in_sent(one)]
+            if sent and self._action != "spam" and not self._orders.dry_run:
+                self._teacher.wrote(self._user, sent)
+
+    def _forget(self, messages: list[tuple[Document, _Seen]]) -> None:
+        store, identities = self._teacher.store, [seen.lesson.identity for _, seen in messages]
+        taught = store.labels_of(self._user, identities, inferred=True)
+        for (document, seen), label in zip(messages, taught, strict=True):
+            first = seen.lesson.identity not in self._labels
+            self._labels[seen.lesson.identity] = FORGET
+            self._count(document, "forgotten" if label and first else "unknown")
+        if not self._orders.dry_run:
+            store.forget(self._user, identities)
+
+    def _with_labels(self, messages: list[tuple[Document, _Seen]]) -> list[tuple[Document, _Seen]]:
+        """Those that teach something, with their labels."""
+        marked = [seen.lesson.identity for _, seen in messages if seen.mark]
+        taught = dict(zip(marked, self._teacher.store.labels_of(self._user, marked), strict=True))
+        kept = []
+        for document, (lesson, mark, _) in messages:
+            label = self._action or str(document.label)
+            if not (self._action or _teaches(document, mark, taught.get(lesson.identity))):
+                self._count(document, "own_verdict")
+            elif earlier := self._labels.get(lesson.identity):
+                # The first copy decides, or each run would flip it twice.
+                self._count(document, "known" if earlier == label else "other_label")
+            else:
+                self._labels[lesson.identity] = label
+                kept.append((document, _Seen(lesson._replace(label=label), mark, b"")))
+        return kept
+
+    def _teach(self, messages: list[tuple[Document, _Seen]]) -> None:
+        store, lessons = self._teacher.store, [seen.lesson for _, seen in messages]
+        if self._orders.dry_run:
+            held = store.labels_of(self._user, [lesson.identity for lesson in lessons])
+            news = [lesson.label != label for lesson, label in zip(lessons, held, strict=True)]
+        else:
+            news = store.teach(lessons)
         corrected: dict[str, list[verdicts.Mark | None]] = {label: [] for label in HAM_SPAM}
-        for lesson, mark, news in zip(lessons, marks, store.teach(lessons), strict=True):
-            self.results[lesson.label if news else "known"] += 1
-            if news:
-                corrected[lesson.label].append(mark)
+        for (document, seen), new in zip(messages, news, strict=True):
+            self._count(document, seen.lesson.label if new else "known")
+            if new and not self._orders.dry_run:
+                corrected[seen.lesson.label].append(seen.mark)
         for label, marks in corrected.items():
             activity.count_corrections(self._teacher.settings.state, label, marks)
 
+    def _count(self, document: Document, result: str) -> None:
+        self.by_folder[document.filed.folder if document.filed else ""][result] += 1
+
+
+def _content(document: Document) -> bytes:
+    """In a Maildir, a client may rename a file at any moment. One bad file must not stop all."""
+    if not document.filed or document.span:
+        return document.read()
+    try:
+        raw = document.read()
+    except (FileNotFoundError, DataError):
+        return _UNREADABLE
+    start, end = head.span(raw)
+    return raw if start != end else _UNREADABLE
+
+
+def _labelled(document: Document) -> Document:
+    if document.label in HAM_SPAM:
+        return document
+    if document.label is None:
+        raise UsageError(f"{document.source} has no label", "say --spam or --ham")
+    raise DataError(
+        f"{document.source} has the label {document.label!r}, which is not ham or spam",
+        "say --spam or --ham, or rename it with --relabel",
+    )
+
 
 def _teaches(document: Document, mark: verdicts.Mark | None, taught: str | None) -> bool:
-    unread = (
-        type(document) is _Delivered and not names.parse(os.path.basename(document.source)).read
-    )
-    junk, verdict = document.label == "spam", mark.verdict if mark else None
-    return bool(filing.of_resting(junk=junk, unread=unread, verdict=verdict, taught=taught))
+    if not mark:
+        return True
+    junk, unread = document.label == "spam", bool(document.filed and not document.filed.read)
+    return bool(filing.of_resting(junk=junk, unread=unread, verdict=mark.verdict, taught=taught))
 
 
-def _in_maildir(document: Document) -> bool:
-    folders = document.source.split("/")[-2:-1]
-    return document.data is None and folders in (["cur"], ["new"])
+def _is_in_sent(document: Document) -> bool:
+    return document.filed is not None and document.filed.role is Role.SENT

@@ -1,6 +1,3 @@
-import bz2
-import gzip
-import lzma
 import mailbox
 import os
 
@@ -123,11 +120,3 @@ def test_an_archive_is_not_taken_for_a_message(tmp_path, name):
     for source in tmp_path, tmp_path / name:
         with pytest.raises(DataError, match="unpack it"):
             found(source)
-
-
-@pytest.mark.parametrize("packer", [gzip, bz2, lzma])
-def test_a_compressed_maildir_is_not_scored_as_noise(tmp_path, packer):
-    lay_out(tmp_path, "cur/1")
-    (tmp_path / "cur/2").write_bytes(packer.compress(b"Subject: minutes\n\nAttached.\n"))
-    with pytest.raises(DataError, match="cur/2 is compressed or encrypted"):
-        found(tmp_path)

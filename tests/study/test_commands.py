@@ -140,6 +140,10 @@ def test_both_error_rates_on_a_maildir_and_nothing_changes(tmp_path, capsys):
     assert snapshot() == before
     hamwise("learn", maildir, *flags)
     taught = run_json(capsys, "evaluate", maildir, *flags)
+    # The good mail that reads like spam is learned only on the user's word.
+    assert (taught["errors"], taught["also_in_training"]) == (1, 19)
+    hamwise("learn", "--ham", maildir, *flags)
+    taught = run_json(capsys, "evaluate", maildir, *flags)
     assert (taught["errors"], taught["also_in_training"]) == (0, 20)
 
 

@@ -1,0 +1,110 @@
+"""Finding the spam that lies among a mailbox's good mail, because nobody ever moved it.
+
+The model alone would miss the very spam that harms most as a ham lesson, and would hold back the
+good mail that it most needs to learn. So each message is also compared with the rest of the
+mailbox: is it more like Junk, and like the other suspects, than like the mail around it?
+"""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from classifier.corpus.batches import process, with_progress
+from classifier.corpus.document import Document
+from classifier.corpus.folders import Role
+from classifier.features import groups
+from classifier.features.extract import SLOTS, Features, extract
+from classifier.lessons.sightings import sender_of
+from classifier.mail import verdicts
+from classifier.mail.message import read
+from classifier.models.mail_model import MailModel
+from classifier.models.model import Model
+
+_ROUNDS = 3
+_ENOUGH_SPAM = 5  # messages to compare with
+_MODEL_SHARE = 0.25  # its log odds are about four times as large as a likeness
+_CLEARLY_GOOD = -0.5  # a doubt costs one lesson, and a wrong lesson lets in a whole campaign
+_TYPICALLY_GOOD = -1.0  # if the usual message is not even this unlike Junk, comparing says nothing
+_REGULAR = 3  # messages from one sender that the user has read
+_BEYOND_DOUBT = 6.0  # log odds
+
+
+class _Survey(NamedTuple):
+    features: Features
+    log_odds: np.ndarray
+    senders: list[str]
+    flagged: list[bool]  # by our own verdict
+
+
+def find(
+    documents: Sequence[Document], model: Model, reader: Callable[[Document], bytes], jobs: int
+) -> np.ndarray:
+    """Marks those of one mailbox's documents that are filed as ham but may well be spam."""
+    places = [document.filed for document in documents if document.filed]
+    junk = np.array([document.label == "spam" for document in documents], bool)
+    vouched = np.array([place.answered or place.role is Role.SENT for place in places], bool)
+    if (junk | vouched).all():
+        return np.zeros(len(documents), bool)
+    shown = with_progress(documents, "Looking through")
+    parts = [part for _, part in process(lambda raws: _survey(raws, model), shown, jobs, reader)]
+    log_odds = np.concatenate([part.log_odds for part in parts])
+    senders = [sender for part in parts for sender in part.senders]
+    flagged = np.array([one for part in parts for one in part.flagged], bool)
+    if (flagged & junk).any():
+        vouched |= flagged  # our verdicts are filed here, so somebody has taken these out again
+    opened = Counter(sender for sender, place in zip(senders, places, strict=True) if place.read)
+    unwanted = {"", *(sender for sender, spam in zip(senders, junk, strict=True) if spam)}
+    regular = np.array([opened[one] >= _REGULAR and one not in unwanted for one in senders], bool)
+    open_to_doubt = ~(junk | vouched | (regular & (log_odds < _BEYOND_DOUBT)))
+    strays: np.ndarray = open_to_doubt & (log_odds > 0)
+    for _ in range(_ROUNDS):
+        spam = junk | strays
+        if spam.sum() < _ENOUGH_SPAM or spam.all():
+            break
+        likeness = _likeness([part.features for part in parts], spam)
+        if np.median(likeness[~spam]) > _TYPICALLY_GOOD:
+            break
+        strays = open_to_doubt & (likeness + _MODEL_SHARE * log_odds > _CLEARLY_GOOD)
+    return strays
+
+
+def _survey(raws: list[bytes], model: Model) -> _Survey:
+    messages = [read(raw) for raw in raws]
+    features = extract(messages, groups.ALL)
+    log_odds = model.weigh(features) if isinstance(model, MailModel) else model.log_odds(raws)
+    flagged = [mark is not None and mark.verdict == "spam" for mark in map(verdicts.mark, raws)]
+    senders = [sender_of(message.headers) for message in messages]
+    return _Survey(
+        Features(features.groups, features.slots, features.sizes), log_odds, senders, flagged
+    )
+
+
+def _likeness(parts: Sequence[Features], spam: np.ndarray) -> np.ndarray:
+    """The mean log ratio of each message's features, the telling ones counting most.
+
+    A message's own features are taken out of the counts, or it would vouch for itself.
+    """
+    labels = np.split(spam, np.cumsum([len(part.sizes) for part in parts])[:-1])
+    counts = np.zeros((SLOTS, 2), np.float32)  # side by side, for one cache miss in place of two
+    totals = np.ones(2)
+    for part, own in zip(parts, labels, strict=True):
+        is_spam = own.repeat(part.sizes.sum(axis=1))
+        np.add.at(counts.ravel(), 2 * part.slots + is_spam, np.float32(1))
+        totals += np.bincount(is_spam, minlength=2)
+    means = []
+    for part, own in zip(parts, labels, strict=True):
+        is_spam = own.repeat(part.sizes.sum(axis=1))
+        both = counts.take(part.slots, axis=0)
+        in_ham, in_spam = both[:, 0] - ~is_spam, both[:, 1] - is_spam
+        seen, scaled = in_ham + in_spam, in_spam * np.float32(totals[0] / totals[1])
+        # Robinson's smoothing: a feature that is seldom seen stays near even odds.
+        share = (0.25 + seen * scaled / np.maximum(scaled + in_ham, 1e-9)) / (0.5 + seen)
+        ratios = np.log(share / np.maximum(1 - share, 1e-7))
+        weights = np.abs(ratios)
+        told, whole = (
+            (part.sums(w) * part.norms()).sum(axis=1) for w in (ratios * weights, weights)
+        )
+        means.append(told / np.maximum(whole, 1e-9))
+    return np.concatenate(means)
