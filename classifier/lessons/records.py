@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from classifier.errors import StoreError
+from classifier.labels import HAM_SPAM
 from classifier.lessons.change import (
     GIVEN,
     INFERRED,
@@ -77,14 +78,25 @@ class Records:
         with self.database.reading() as db:
             return dict(db.execute("SELECT user, version FROM users ORDER BY user"))
 
-    def lessons(self, user: str, after: int = 0) -> Iterator[Lesson]:
-        """The user's log, oldest first, without its first `after` lessons.
+    def lessons(self, user: str, after: int = 0, label: str | None = None) -> Iterator[Lesson]:
+        """The user's log, oldest first, without its first `after` lessons. Or those of a `label`.
 
         No lock is held between lessons, so the log may run past a Head that was read earlier.
         A damaged lesson keeps its place, with an excerpt that cannot be read.
         """
-        for change in self.records(user, LESSONS, after):
-            yield change.lesson() if change else Lesson(user, b"", "ham", b"")
+        kinds = f"{LESSONS} AND label {'=' if label == 'spam' else '!='} 'spam'"
+        for change in self.records(user, kinds if label else LESSONS, after):
+            yield change.lesson() if change else Lesson(user, b"", label or "ham", b"")
+
+    def labels(self, user: str) -> list[str]:
+        """Of each lesson in the user's log, without reading the excerpts."""
+        with self.database.reading() as db:
+            rows = db.execute(
+                f"SELECT label = 'spam' FROM changes WHERE user = ? AND {LESSONS} "
+                "AND label NOT NULL ORDER BY stamp",
+                (user,),
+            )
+            return [HAM_SPAM[is_spam] for (is_spam,) in rows]
 
     def records(self, user: str, kinds: str = "1", after: int = 0) -> Iterator[Change | None]:
         """Oldest first, with None for each whose checksum is wrong. `kinds` is SQL."""

@@ -16,6 +16,7 @@ from classifier.labels import Proof
 from classifier.lessons.addresses import addresses, author
 from classifier.mail.message import Message
 from classifier.mail.mime import Headers
+from classifier.mail.route import sealer_of
 
 WHATS = range(5)
 GOOD, REPORTED, KEPT, WRITTEN, OWN = WHATS  # KEPT is good mail by inference
@@ -38,7 +39,7 @@ _SHARED = frozenset(
 
 
 class Sighting(NamedTuple):
-    name: str  # "who@example.org", "@example.org", "<message id>", or an identity in hex
+    name: str  # "who@example.org", "@example.org", "<message id>", a forwarder or an identity
     what: int
     proof: Proof = ""
 
@@ -60,6 +61,10 @@ def domain_of(address: str) -> str:
     return f"@{domain}"
 
 
+def forwarder(domain: str) -> str:
+    return f"sealed by {domain}"
+
+
 def threads_of(headers: Headers) -> list[str]:
     """The messages that this one answers, the nearest first."""
     if not (cited := headers.get(b"references", b"") + headers.get(b"in-reply-to", b"")):
@@ -79,7 +84,11 @@ def of_lesson(
 
 
 def of_message(message: Message, label: str, inferred: bool, identity: bytes) -> list[Sighting]:
-    return of_lesson(sender_of(message.headers), label, message.proof, inferred, identity)
+    seen = of_lesson(sender_of(message.headers), label, message.proof, inferred, identity)
+    # Whatever the proof: forwarding is what breaks it.
+    if not inferred and (seal := message.headers.get(b"arc-seal")) and (by := sealer_of(seal)):
+        seen.append(Sighting(forwarder(by), REPORTED if label == "spam" else GOOD))
+    return seen
 
 
 def of_sent(headers: Headers) -> list[Sighting]:

@@ -7,6 +7,7 @@ from classifier.labels import Evidence, Proof
 from classifier.lessons import sightings
 from classifier.lessons.addresses import addresses, author
 from classifier.lessons.rules import Rule, Rulebook
+from classifier.lessons.sightings import GOOD, REPORTED
 from classifier.lessons.users import SITE
 from classifier.mail.identity import identity
 from classifier.mail.message import Message
@@ -56,6 +57,14 @@ class Remembered:
             past.append((what, proof))
 
 
+def trusts_forwarder(known: Sequence[Known], domain: str) -> bool:
+    return _last_word(known, sightings.forwarder(domain)) == GOOD
+
+
+def _last_word(known: Sequence[Known], name: str) -> int | None:
+    return next((past[-1][0] for one in known if (past := one.past(name))), None)
+
+
 class ByStanding(NamedTuple):
     known: Sequence[Known]  # the user's before the site's
     threshold: float
@@ -74,9 +83,7 @@ class ByStanding(NamedTuple):
 
     def _was_taught(self, raw: bytes, found: Standing) -> bool:
         """Whether this very message has a lesson that says otherwise, which comes first."""
-        name = identity(raw).hex()
-        past = next(filter(None, (known.past(name) for known in self.known)), None)
-        return bool(past and (past[-1][0] == sightings.GOOD) == (found.push > 0))
+        return _last_word(self.known, identity(raw).hex()) == (GOOD if found.push > 0 else REPORTED)
 
     def _standing(self, message: Message) -> Standing:
         proof = message.proof

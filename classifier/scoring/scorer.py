@@ -73,8 +73,8 @@ class Scorer:
             raws = [verdicts.untagged(raw, self._subject_tag) for raw in raws]
         messages, checks = [read(raw) for raw in raws], looked_up or [UNCHECKED] * len(raws)
         if looked_up or self._authserv_id:
-            pairs = zip(messages, checks, strict=True)
-            checks = [checks_of(message, found, self._authserv_id) for message, found in pairs]
+            pairs = zip(raws, checks, strict=True)
+            checks = [checks_of(raw, found, self._authserv_id) for raw, found in pairs]
             messages = [m._replace(proof=c.proof) for m, c in zip(messages, checks, strict=True)]
         features = self._base.features(messages, for_layers=for_layers)
         batch = None
@@ -109,7 +109,10 @@ class Scorer:
         return self._threshold(self._known(user))
 
     def knows_forwarder(self, user: str, domain: str) -> bool:
-        return False
+        """Whether the latest lesson on mail with that domain's ARC seal called it good."""
+        from classifier.scoring.known import trusts_forwarder
+
+        return trusts_forwarder(self._known(user), domain)
 
     def hashed(self, messages: Sequence[Message]) -> list[bytes]:
         """All that layers can learn from the messages, with no readable text."""
@@ -120,7 +123,7 @@ class Scorer:
 
     def proof_of(self, raw: bytes) -> Proof:
         """By the site's own Authentication-Results."""
-        return checks_of(read(raw), UNCHECKED, self._authserv_id).proof if self._authserv_id else ""
+        return checks_of(raw, UNCHECKED, self._authserv_id).proof if self._authserv_id else ""
 
     def refresh(self) -> None:
         """Bring the digests and the derived weights up to date with the store. It may take long.

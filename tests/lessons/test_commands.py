@@ -10,35 +10,15 @@ import pytest
 from classifier import loading
 from classifier.lessons.opening import open_store
 from classifier.scoring.scorer import Scorer
-from hamwise.cli import main
 from milter.filtering import activity, tagging
 from milter.filtering.screening import Screener
 from milter.settings import Settings
 from tests.support.clients import probability, spamd
-from tests.support.daemon import daemon, toml
-from tests.support.lessons import lesson, logs, mail, maildir
+from tests.support.daemon import daemon
+from tests.support.lessons import configure, lesson, logs, mail, maildir
 from tests.support.programs import free_port, hamwise, need_root, wait_until
 
 GTUBE = b"XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X\n"
-
-
-@pytest.fixture
-def state(tmp_path, monkeypatch):
-    monkeypatch.setenv("HAMWISE_STATE", str(tmp_path / "state"))
-    monkeypatch.chdir(tmp_path)
-    configure()
-    return tmp_path / "state"
-
-
-@pytest.fixture
-def run(state, capsys):
-    def run(*arguments, code=0):
-        found = main(list(map(str, arguments)))
-        output = capsys.readouterr()
-        assert found == code, output.err
-        return output.err if code else output.out
-
-    return run
 
 
 @pytest.fixture
@@ -49,11 +29,6 @@ def learn(run):
         }
 
     return learn
-
-
-def configure(**settings):
-    with open(os.environ["HAMWISE_CONFIG"], "w") as file:
-        file.writelines(f"{k} = {toml(v)}\n" for k, v in ({"model": "none"} | settings).items())
 
 
 def saved(raw, name="message"):

@@ -6,6 +6,8 @@ import signal
 import tempfile
 import time
 import traceback
+from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 from msgspec import msgpack
@@ -232,3 +234,54 @@ def test_the_documented_acl_and_a_unix_socket_suffice(tmp_path):
         hosts[1].forget("", [lesson(1).identity])
         hosts[1].ping()
         assert agreed(hosts) == {"": [lesson(2)]}
+
+
+@pytest.mark.parametrize("refilled", [False, True])
+def test_a_host_that_joins_keeps_what_was_erased_before_it_came(hosts, server, tmp_path, refilled):
+    brought = [lesson(number) for number in range(5)]
+    open_store(tmp_path / "c").teach(brought)
+    hosts[0].teach([lesson(9)])
+    hosts[0].erase("")
+    agreed(hosts[:2])
+    if refilled:
+        server.ask("FLUSHALL")
+    hosts[2].sync()
+    assert agreed(hosts) == {"": brought}
+    hosts[0].erase("")
+    assert agreed(hosts) == {}
+
+
+def test_what_a_joining_host_brings_reverses_no_later_correction(hosts, tmp_path):
+    open_store(tmp_path / "c").teach([lesson(1)])
+    hosts[0].teach([lesson(1, "ham")])
+    assert agreed(hosts) == {"": [lesson(1, "ham")]}
+
+
+def test_hosts_follow_a_failover(tmp_path):
+    """The name, here a link to a socket, moves on while the old server stays up as a replica."""
+    with (
+        tempfile.TemporaryDirectory() as short,
+        redis_server(tmp_path / "old", "--unixsocket", f"{short}/old") as old,
+        redis_server(tmp_path / "new", "--unixsocket", f"{short}/new") as new,
+    ):
+        for one in old, new:
+            one.ask("CONFIG", "SET", "masterauth", PASSWORD, "repl-diskless-sync-delay", 0)
+        new.ask("REPLICAOF", "127.0.0.1", old.port)
+        (name := Path(short, "primary")).symlink_to("old")
+        url = f"unix://:{quote(PASSWORD, safe='')}@{name}"
+        writer, reader = hosts = [open_store(tmp_path / host, url) for host in "ab"]
+        writer.teach([lesson(1)])
+        agreed(hosts)
+        wait_until(lambda: new.ask("HLEN", "hamwise:changes") == old.ask("HLEN", "hamwise:changes"))
+        new.ask("REPLICAOF", "NO", "ONE")
+        old.ask("REPLICAOF", "127.0.0.1", new.port)
+        with pytest.raises(UnavailableError, match="read only"):
+            open_store(tmp_path / "doctor", url).ping()
+        name.unlink()
+        name.symlink_to("new")
+        writer.teach([lesson(2)])
+        for host in writer, reader:
+            with pytest.raises(UnavailableError):
+                host.sync()
+        assert agreed(hosts) == {"": [lesson(1), lesson(2)]}
+        assert lesson(2).excerpt in in_redis(new)

@@ -67,6 +67,14 @@ def test_a_long_log_is_read_in_order_from_any_place(opened):
         assert list(store.lessons("", after)) == lessons[after:]
 
 
+def test_the_lessons_of_one_label_are_read_from_any_place(opened):
+    store, labels = opened(), ["ham", "spam", "spam", "ham", "spam"]
+    store.teach(lesson(number, label) for number, label in enumerate(labels))
+    assert store.labels("") == labels
+    assert list(store.lessons("", 1, "spam")) == [lesson(2), lesson(4)]
+    assert list(store.lessons("", 1, "ham")) == [lesson(3, "ham")]
+
+
 def test_erasing_leaves_no_text_on_disk(opened, tmp_path):
     store = opened()
     bobs = [lesson(number, user="bob", words=30 * number) for number in range(1, 30)]

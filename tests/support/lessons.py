@@ -1,8 +1,10 @@
 """Made-up mail and lessons for the tests of learning."""
 
+import os
 import random
 
 from classifier.lessons.lesson import Lesson
+from tests.support.daemon import toml
 
 
 def mail(number, words=40):
@@ -21,6 +23,17 @@ def lesson(number, label="spam", user="", words=40):
 
 def logs(store):
     return {user: list(store.lessons(user)) for user in store.heads()}
+
+
+def configure(**settings):
+    with open(os.environ["HAMWISE_CONFIG"], "w") as file:
+        file.writelines(f"{k} = {toml(v)}\n" for k, v in ({"model": "none"} | settings).items())
+
+
+def letter(sender, number=0, *headers):
+    """As `mail`, from that sender."""
+    start = "".join(f"{line}\n" for line in (f"From: {sender}", *headers))
+    return start.encode() + mail(number).partition(b"\n")[2]
 
 
 def maildir(root, **folders):
