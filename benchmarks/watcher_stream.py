@@ -85,7 +85,7 @@ class User:
         """The folder, UID, number and headers of each message that is not done with."""
         for folder, passed in self.passed.items():
             self.client.select(folder)
-            wanted = "(BODY.PEEK[HEADER.FIELDS (X-Number X-Spam-Flag X-Hamwise)])"
+            wanted = "(BODY.PEEK[HEADER.FIELDS (X-Number X-Hamwise)])"
             for part in self.client.uid("FETCH", f"{passed + 1}:*", wanted)[1]:
                 if isinstance(part, tuple) and part[1] and (number := NUMBER.search(part[1])):
                     uid = int(re.search(rb"UID (\d+)", part[0])[1])

@@ -17,10 +17,10 @@ from classifier.mail import head, verdicts
 MOVE_SECONDS = 3600
 # Wait until a folder's intake from Junk has paused for this long, and then judge it as a whole.
 QUIET_SECONDS = 1.0
-_DELIVERY_SECONDS = 5  # for one delivery to reach all the folders that a rule names
+DELIVERY_SECONDS = 5  # for one delivery to reach all the folders that a rule names
 _FEW = 5  # messages that may go from Junk to any folder and still look hand-picked
 # Mail is inferred to be good only below the first probability, and spam only above the second.
-_SURELY_HAM, _SURELY_SPAM = 0.5, 0.99
+_SURELY_HAM, _SURELY_SPAM = 0.5, 0.9
 _JUNK_WORDS = frozenset({"$junk", "junk"})
 _NOT_JUNK_WORDS = frozenset({"$notjunk", "notjunk", "nonjunk"})
 _TRACE = re.compile(rb"(?im)^(Received|Delivered-To|X-Original-To):(.*(?:\n[ \t].*)*)")
@@ -103,15 +103,16 @@ def is_rescue(copy: Copy, earlier: Sequence[Copy], *, taught: str | None) -> boo
         return False
     first, since = earlier[0], earlier[junk[-1] + 1 :]
     left = [time for at in junk if (time := earlier[at].left) is not None]
-    if not left or any(stay.by == "hamwise" for stay in since):
+    # It may as well have come from a copy that the user did not make.
+    if not left or any(s.by != "user" and (s.inbox or s.left is not None) for s in since):
         return False
 
     def is_twin(stay: Copy) -> bool:
         """A rule delivered it to two folders, and the two copies stood side by side."""
-        return stay.came - first.came < _DELIVERY_SECONDS < max(left) - stay.came
+        return stay.came - first.came < DELIVERY_SECONDS < max(left) - stay.came
 
     # It may have rested in Trash on the way.
-    left += [s.left for s in since if s.left is not None and s.by == "user" and not is_twin(s)]
+    left += [s.left for s in since if s.left is not None and not is_twin(s)]
     return not is_twin(copy) and any(abs(time - copy.came) < MOVE_SECONDS for time in left)
 
 
@@ -196,11 +197,3 @@ def is_own(raw: bytes) -> bool:
         return False
     # Some providers keep the line in which they took it from the user.
     return all(name.lower() == b"received" and _SUBMITTED.search(text) for name, text in trace)
-
-
-def of_move(*, junk: bool, was_junk: bool, verdict: str | None, taught: str | None) -> Label | None:
-    if junk == was_junk:
-        return None
-    if not junk:
-        return "ham"
-    return None if verdict == "spam" and taught != "ham" else "spam"

@@ -18,7 +18,7 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.support.programs import free_port, need, need_root, wait_until
+from tests.support.programs import ROOT, free_port, need, need_root, wait_until
 
 CONFIG = """
 base_dir = {folder}/run
@@ -36,6 +36,7 @@ mail_gid = {gid}
 mail_home = {folder}/mail/%Ld/%Ln
 mail_location = maildir:~/Maildir{layout}
 mail_max_userip_connections = 100
+mail_plugins = {plugins}
 lda_mailbox_autocreate = yes
 passdb {{
   driver = static
@@ -67,7 +68,7 @@ protocol lmtp {{
 }}
 plugin {{
   sieve = ~/user.sieve
-  sieve_before = {folder}/sieve
+  sieve_after = {folder}/sieve
 }}
 {extra}
 """
@@ -120,8 +121,8 @@ def crlf(raw):
 
 
 @contextmanager
-def dovecot(*, users=None, sieve=None, nested=False, extra=""):
-    """`sieve` is a script run for all users. `nested` keeps folders as directories."""
+def dovecot(*, users=None, sieve=None, nested=False, plugins="", extra=""):
+    """`sieve` is run for all users, after their own. `nested` keeps folders as directories."""
     program = need("dovecot")
     need_root()
     # Not under tmp_path: other accounts must enter it, and socket paths are short.
@@ -133,13 +134,17 @@ def dovecot(*, users=None, sieve=None, nested=False, extra=""):
         os.chown(owned, server.uid, server.gid)
     if sieve:
         (folder / "sieve" / "site.sieve").write_text(sieve)
+    if "/etc/dovecot/" in extra:  # the shipped settings, with the scripts that they name
+        shutil.copytree(ROOT / "config/sieve", folder / "etc")
+        os.chown(folder / "etc", server.uid, server.gid)
+        extra = extra.replace("/etc/dovecot/", f"{folder}/etc/")
     userdb = "driver = static\n  args = allow_all_users=yes"
     if users is not None:
         (folder / "users").write_text("".join(f"{user}:::::::\n" for user in users))
         userdb = f"driver = passwd-file\n  args = {folder}/users"
     layout = ":LAYOUT=fs" if nested else ""
     server.config.write_text(
-        CONFIG.format(**vars(server), userdb=userdb, layout=layout, extra=extra)
+        CONFIG.format(**vars(server), userdb=userdb, layout=layout, plugins=plugins, extra=extra)
     )
     process = subprocess.Popen([program, "-F", "-c", server.config])
     try:

@@ -18,9 +18,9 @@ _numbers = itertools.count()
 
 
 def ham(text=b"Shall we meet at noon?"):
-    """A message unlike any other."""
+    """A message unlike any other, from a sender with no standing."""
     number = next(_numbers)
-    head = b"From: sender@example.net\nTo: bob@example.org\nSubject: note %d\n" % number
+    head = b"From: ann@host%d.example\nTo: bob@example.org\nSubject: note %d\n" % (number, number)
     return head + b"Message-ID: <%d@example.net>\n\n%b\n" % (number, text)
 
 
@@ -95,6 +95,9 @@ class Maildir:
         file.unlink(missing_ok=True)
         return target
 
+    def flag(self, file, flags):
+        return file.rename(file.parent.parent / "cur" / f"{file.name.partition(':')[0]}:2,{flags}")
+
     def snapshot(self):
         entries = {path: path.lstat() for path in self.path.rglob("*")}
         return {path: (s.st_ino, s.st_size, s.st_mtime_ns) for path, s in entries.items()}
@@ -115,6 +118,18 @@ class Watching:
 
         self.teacher.teach = recording
 
+    def label(self, raw, user="", inferred=False):
+        """The lesson that the store holds now."""
+        return self.teacher.label_of(user, identity(raw), inferred=inferred)
+
+    def rescan(self):
+        """Wait for a whole rescan, and for what it puts off by a moment."""
+        self.watcher.reload()
+        self.settle()
+        boxes = [rescanner.mailbox for rescanner in self.watcher._maildirs.values()]
+        wait_until(lambda: all(box.retry_at == float("inf") for box in boxes))
+        self.settle()
+
     def lessons(self, raw):
         return [label for _, label, taught in self.taught if taught == identity(raw)]
 
@@ -133,7 +148,7 @@ class Watching:
 def watching(*maildirs, **settings):
     """On the blank model, for which all mail is ham but the GTUBE string."""
     paths = tuple(str(getattr(maildir, "path", maildir)) for maildir in maildirs)
-    running = Watching(Settings(maildir=paths, model="none", **settings))
+    running = Watching(Settings(maildir=paths, **{"model": "none", **settings}))
     running.watcher.start()
     try:
         yield running

@@ -1,6 +1,7 @@
 import pytest
 
 from milter.mailboxes.maildir import watcher
+from milter.teaching import filing
 from tests.support.maildirs import Maildir
 
 
@@ -13,6 +14,7 @@ def box(tmp_path):
 def quick_timers(monkeypatch):
     monkeypatch.setattr(watcher, "_TICK", 0.03)
     monkeypatch.setattr(watcher, "_START_SECONDS", 60)
+    monkeypatch.setattr(filing, "QUIET_SECONDS", 0.2)
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ import pytest
 
 from classifier.errors import StoreError
 from milter.filtering import tagging
-from milter.mailboxes.maildir import mailbox
+from milter.mailboxes.maildir import arrivals, lessons
 from tests.support.maildirs import ham, spam, watching
 from tests.support.programs import wait_until
 
@@ -111,7 +111,7 @@ def test_mail_from_before_the_first_start_teaches_when_moved(box, how):
 @pytest.mark.parametrize("sealed", [False, True])
 @pytest.mark.parametrize("received", [b"", b"Received: by mx.example.org id %d\n"])
 def test_spam_that_is_delivered_again_is_no_rescue(box, monkeypatch, sealed, received):
-    monkeypatch.setattr(mailbox, "_UPLOAD_SECONDS", 0.2)
+    monkeypatch.setattr(arrivals, "_UPLOAD_SECONDS", 0.2)
     raw = spam()
     with watching(box) as w:
         if sealed:
@@ -124,7 +124,7 @@ def test_spam_that_is_delivered_again_is_no_rescue(box, monkeypatch, sealed, rec
 
 @pytest.mark.parametrize("earlier", [0, 0.01])
 def test_a_delivery_that_its_twin_overtook_is_no_rescue(box, monkeypatch, earlier):
-    monkeypatch.setattr(mailbox, "_UPLOAD_SECONDS", 0.2)
+    monkeypatch.setattr(arrivals, "_UPLOAD_SECONDS", 0.2)
     with watching(box) as w:
         raw = spam()
         raw, now = tagging.tag(raw, w.screener.screen(raw, door="smtp")), time.time()
@@ -191,13 +191,13 @@ def test_moves_made_while_stopped_teach_as_live_ones_do(box, how):
     ):
         box.move(file, folder, how)
     with watching(box) as w:
-        lessons = [w.lessons(raw) for raw in (missed, rescued, binned, unseen)]
-        assert lessons == [["spam"], ["ham"], [], ["spam"]]
+        taught = [w.lessons(raw) for raw in (missed, rescued, binned, unseen)]
+        assert taught == [["spam"], ["ham"], [], ["spam"]]
         box.tagged(rescued)
 
 
 def test_a_lesson_that_cannot_be_stored_waits_while_mail_flows(box, monkeypatch, caplog):
-    monkeypatch.setattr(mailbox, "AFTER_FAILURE", 0.1)
+    monkeypatch.setattr(lessons, "AFTER_FAILURE", 0.1)
 
     def failing(*_):
         raise StoreError("the store is damaged")

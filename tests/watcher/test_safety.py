@@ -223,8 +223,8 @@ def test_a_second_watcher_keeps_off(box, tmp_path, caplog):
 def test_a_record_from_a_later_release_is_refused():
     ledger.Ledger(state := Settings().state).close()
     with closing(sqlite3.connect(Path(state, ledger.FILE))) as db:
-        assert db.execute("PRAGMA user_version").fetchone() == (1,)
-        db.execute("PRAGMA user_version = 2")
+        assert db.execute("PRAGMA user_version").fetchone() == (2,)
+        db.execute("PRAGMA user_version = 3")
     with pytest.raises(StoreError, match="later release"):
         ledger.Ledger(state)
 

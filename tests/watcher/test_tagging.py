@@ -173,7 +173,7 @@ def test_odd_file_and_folder_names(box):
 
 
 @pytest.mark.parametrize(
-    "content", [gzip.compress(spam()), b"CRYPTED\x03\x07\x02To: x\n\n", spam() + b"x" * 5000]
+    "content", [gzip.compress(spam())[:-9], b"CRYPTED\x03\x07\x02To: x\n\n", spam() + b"x" * 5000]
 )
 def test_what_is_not_plain_mail_is_left_alone_and_reported_once(box, caplog, content):
     for start in range(2):

@@ -16,16 +16,18 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import PurePath
 from typing import NamedTuple
 
-from classifier.corpus import names
+from classifier.corpus import names, packing
+from classifier.errors import DataError
+from classifier.mail import head
 from milter.mailboxes.maildir.homes import Home
-from milter.teaching.teacher import is_plain_mail
 
 PARTS = ("new", "cur")  # in the order that mail travels, so that a listing misses none
 DRAFT_PREFIX = "hamwise-"
 MAX_DEPTH = 20
 MAX_DIRECTORIES = 20_000
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY
-_FILE = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+_FILE = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+_FS_IOC_GETVERSION = 0x80087601
 _WRITER_PATIENCE = 60  # seconds; on NFS every file seems to have a writer
 
 
@@ -52,7 +54,8 @@ class Opened(NamedTuple):
     directory: int
     descriptor: int
     status: os.stat_result
-    raw: bytes
+    raw: bytes  # as a mail client sees it
+    packed: bool  # whether the file is compressed
 
 
 class Disk:
@@ -143,10 +146,15 @@ class Disk:
             if status.st_size > limit:
                 raise Unfit("it is larger than max_message_bytes")
             with open(descriptor, "rb", closefd=False) as file:
-                raw = file.read(status.st_size)
-            if not is_plain_mail(raw):
-                raise Unfit("it is not plain mail (compressed, encrypted or without headers)")
-            yield Opened(place, directory, descriptor, status, raw)
+                stored = file.read(status.st_size)
+            try:
+                raw = packing.unpacked(stored, limit)
+            except DataError as error:
+                raise Unfit(f"it {error}") from error
+            start, end = head.span(raw)
+            if start == end:
+                raise Unfit("it has no headers")
+            yield Opened(place, directory, descriptor, status, raw, packing.is_packed(stored))
 
     def keywords(self, folder: str) -> bytes:
         with (
@@ -156,6 +164,20 @@ class Disk:
         ):
             return os.read(descriptor, 65536)
         return b""
+
+    def charge(self, size: int, count: int) -> None:
+        """Tell a Maildir++ quota, if there is one, how many bytes and messages were added."""
+        with (
+            suppress(OSError, Unfit),  # the server recounts from time to time
+            self._file(self.root, "maildirsize", os.O_WRONLY | os.O_APPEND) as descriptor,
+        ):
+            if (size or count) and os.fstat(descriptor).st_nlink == 1:
+                os.write(descriptor, b"%d %d\n" % (size, count))
+
+    def announce(self, folder: str) -> None:
+        """Dovecot misses what has gone from new/ until it sees a change in cur/ as well."""
+        with suppress(OSError), self.directory(folder, "cur") as descriptor:
+            os.utime(descriptor)
 
     def create(self, folder: str) -> None:
         """Make what is missing of a folder, with the root's owner and mode."""
@@ -194,11 +216,11 @@ class Disk:
         os.fsync(parent)
 
     @contextmanager
-    def _file(self, directory: int, name: str) -> Iterator[int]:
+    def _file(self, directory: int, name: str, access: int = os.O_RDONLY) -> Iterator[int]:
         with ExitStack() as stack:
             # Before, since to open a device is to act on it. After, since names can be swapped.
             self._check(os.stat(name, dir_fd=directory, follow_symlinks=False))
-            descriptor = os.open(name, _FILE, dir_fd=directory)
+            descriptor = os.open(name, access | _FILE, dir_fd=directory)
             stack.callback(os.close, descriptor)
             self._check(os.fstat(descriptor))
             yield descriptor
@@ -210,6 +232,14 @@ class Disk:
         owner = self.status.st_uid
         if status.st_uid != owner and (owner != 0 or status.st_nlink > 1):
             raise Unfit("it does not belong to the Maildir's owner")
+
+
+def birth(descriptor: int) -> str:
+    """What a file keeps through renames and links, and a copy of it lacks."""
+    generation = bytes(8)  # tells apart two files that had one inode number, where there is one
+    with suppress(OSError):
+        generation = fcntl.ioctl(descriptor, _FS_IOC_GETVERSION, generation)
+    return f"{os.fstat(descriptor).st_ino:x}.{int.from_bytes(generation, 'little'):x}"
 
 
 def through(descriptor: int, name: str = "") -> str:

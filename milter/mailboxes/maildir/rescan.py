@@ -6,24 +6,33 @@ A rescan is a generator that yields after each small step, so that new mail neve
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 
+from classifier.corpus.folders import Role
 from classifier.corpus.maildirs import is_inbox
-from milter.mailboxes.maildir import swap
+from milter.mailboxes.maildir import settling, swap, tagger
+from milter.mailboxes.maildir.arrivals import Arrivals
 from milter.mailboxes.maildir.disk import PARTS, Later, Place
 from milter.mailboxes.maildir.events import BATCH, Hint
-from milter.mailboxes.maildir.ledger import Swap
+from milter.mailboxes.maildir.lessons import Lessons
 from milter.mailboxes.maildir.mailbox import AFTER_FAILURE, SOON, Mailbox
+from milter.mailboxes.maildir.record import KnownFolder, Stage, Swap
 
 OLD_SECONDS = 7 * 86400  # at the first start, unread mail that a client has seen is left after this
 _CLOCK_TICK = 2  # seconds in which a directory may change again and keep its time
 _LISTED_AT_ONCE = 500
+_OLD_READ = 2000  # of the old messages in Sent, or in a synced inbox
+_BINS = (Role.TRASH, Role.DOUBTFUL)
+_UNWANTED = (Role.JUNK, *_BINS)
 
 
 class Rescanner:
     def __init__(self, mailbox: Mailbox) -> None:
         self.mailbox = mailbox
-        self._started = False
+        self._lessons = Lessons(mailbox)
+        self._arrivals = Arrivals(mailbox, self._lessons)
+        self._registered = False
         self._unlisted: set[str] = set()
         self._listed: dict[str, list[float]] = {}  # each folder's times when it was last listed
         self._doubts: dict[bytes, bool] = {}  # what the last look at each open swap found
@@ -31,30 +40,37 @@ class Rescanner:
     def follow(self, hints: list[Hint]) -> bool:
         """False if some hints cannot be judged yet, and are left to a rescan."""
         folder = hints[0][0].folder
-        if not self._started or folder not in self.mailbox.folders.junk:
+        if not self._registered or folder not in self.mailbox.folders.roles:
             return False
         # Until old mail is on record, only new/ tells it from an arrival.
         clear = [hint for hint in hints if folder not in self._unlisted or hint[0].part == "new"]
-        self.mailbox.follow(clear)
+        self._arrivals.follow(clear)
         return len(clear) == len(hints)
 
     def run(self) -> Iterator[None]:
         box = self.mailbox
         box.retry_at = float("inf")
         yield from box.folders.discover(box.screener.settings)
-        folders = dict(box.folders.junk)
-        if not any(map(is_inbox, folders)):
+        if box.folders.inbox() is None:
             box.complain(OSError("it has no inbox with a new/ and a cur/ that can be read"))
-        self._register(folders)
+        self._register()
+        folders = dict(box.folders.roles)
+        filed = [folder for folder in folders if folders[folder] is Role.JUNK or is_inbox(folder)]
         if not box.dry_run:
-            if not self._started:
-                for folder in (f for f, junk in folders.items() if junk or is_inbox(f)):
+            if not self._registered:
+                for folder in filed:
                     box.disk.sweep(folder)
             for open_swap in box.record.swaps():
                 self._settle(open_swap)
-        self._started = True
+        self._registered = True
         unlisted = [folder for folder in folders if folder in self._unlisted]
-        for step, some in (self._record_old, unlisted), (self._compare, list(folders)):
+        for step, some in (
+            (self._record_old, unlisted),
+            (self._compare, list(folders)),
+            (self._tag, filed),
+            (self._lessons.catch_up, list(folders)),
+            (partial(settling.settle, box), list(folders)),
+        ):
             for folder in some:
                 try:
                     yield from step(folder)
@@ -63,20 +79,26 @@ class Rescanner:
                 except PermissionError:
                     box.complain(OSError(f"the folder {folder or 'INBOX'} cannot be read"))
                     box.retry(AFTER_FAILURE)
-        for folder in filter(is_inbox, folders):
-            for place in box.record.due(folder):
-                box.tag(place)
-                yield
 
-    def _register(self, folders: dict[str, bool]) -> None:
-        record = self.mailbox.record
+    def _register(self) -> None:
+        record, folders = self.mailbox.record, self.mailbox.folders
         known = record.folders()
+        unwanted = {old.birth for old in known.values() if old.role in _UNWANTED} - {""}
+        # A record in format 1 has no births, and nothing on Trash.
+        upgraded = not any(old.birth for old in known.values())
         with record.transaction():
-            for folder, junk in folders.items():
-                if known.get(folder) != junk:
-                    record.set_folder(folder, junk, unlisted=not known)
+            for folder, role in folders.roles.items():
+                birth, old = folders.births.get(folder, ""), known.get(folder)
+                # Junk under a new name still holds spam.
+                same = old is not None and old.birth == birth
+                renamed = old.was_unwanted if old and same else birth in unwanted
+                if renamed and role.wanted and not is_inbox(folder):
+                    folders.roles[folder] = role = Role.DOUBTFUL
+                if old != (now := KnownFolder(role, birth, renamed)):
+                    is_old = not known or role is Role.SENT or (upgraded and role in _BINS)
+                    record.set_folder(folder, now, unlisted=is_old)
                     self._listed.pop(folder, None)
-            for folder in known.keys() - folders.keys():
+            for folder in known.keys() - folders.roles.keys():
                 record.mark_folder_gone(folder)
                 self._listed.pop(folder, None)
         self._unlisted = record.unlisted()
@@ -88,8 +110,17 @@ class Rescanner:
         while some := list(islice(places, _LISTED_AT_ONCE)):
             box.record.add_old(folder, [(place, self._is_recent(place)) for place in some])
             yield
+        role = box.folders.roles[folder]
+        # A synced message that is moved on the server comes back under another name.
+        if role is Role.SENT or (is_inbox(folder) and box.record.is_synced(folder)):
+            box.record.stage_latest(folder, Stage.UNREAD, _OLD_READ)
         box.record.mark_listed(folder)
         self._unlisted.remove(folder)
+
+    def _tag(self, folder: str) -> Iterator[None]:
+        for place in self.mailbox.record.due(folder):
+            tagger.tag(self.mailbox, place)
+            yield
 
     def _is_recent(self, place: Place) -> bool:
         if not is_inbox(place.folder) or place.name.read:
@@ -101,7 +132,7 @@ class Rescanner:
         """A listing can miss a file that is being renamed, so two must agree."""
         box, done = self.mailbox, None
         with suppress(FileNotFoundError, Later):
-            done = swap.settle(box.disk, open_swap, box.folders.junk, box.key_of)
+            done = swap.settle(box.disk, open_swap, box.folders.roles, box.key_of)
         if done is not None and self._doubts.pop(open_swap.key, None) == done:
             box.record.end(open_swap, done=done)
             self._listed.clear()
@@ -150,11 +181,12 @@ class Rescanner:
         for start in range(0, len(hints), BATCH):
             batch = hints[start : start + BATCH]
             # Hints went on meanwhile, and may have brought back what was missing.
-            box.follow(
+            self._arrivals.follow(
                 (hint for hint in batch if hint[1] == bool(box.disk.stat(*hint[0]))), tag=False
             )
             yield
-        if box.folders.junk.get(folder):
+        if box.folders.roles.get(folder) is Role.JUNK:
+            # It must be known by content, in case it is rescued by upload.
             for place in box.record.unread(folder):
                 box.read_old(place)
                 yield

@@ -5,6 +5,7 @@ moment one of the two is in a folder. If a crash or a mail client cuts in, the i
 record, and `settle` removes whichever of the two the user has not touched.
 """
 
+import gzip
 import os
 import time
 from collections.abc import Callable, Iterable
@@ -14,7 +15,7 @@ from pathlib import Path
 from classifier.corpus import names
 from milter.mailboxes.maildir import writing
 from milter.mailboxes.maildir.disk import DRAFT_PREFIX, PARTS, Disk, Later, Opened, Place, through
-from milter.mailboxes.maildir.ledger import Record, Swap
+from milter.mailboxes.maildir.record import Record, Swap
 
 _MOVE_SECONDS = 2  # Dovecot moves by link and unlink, and is done within this time
 _COPY_SECONDS = 60  # after this a link in tmp/ was abandoned
@@ -25,7 +26,9 @@ def replace(
 ) -> None:
     """With no `content` the file is only moved. Raises Later if a client got in between."""
     source, before = original.place, original.status
-    target = Place(folder, source.part, str(_name(disk, source, folder, content or original.raw)))
+    target = Place(
+        folder, source.part, str(name_for(disk, source, folder, content or original.raw))
+    )
     with disk.directory(folder, target.part) as directory:
         if content is None:
             swap = Swap(key, source, target, before.st_ino, before.st_ino, before.st_nlink > 1)
@@ -34,15 +37,22 @@ def replace(
             os.fsync(directory)
         else:
             swap = _publish(disk, record, original, key, target, directory, content)
-            _retire(original, target, directory)
+            try:
+                _retire(original, target, directory)
+            except Later:
+                disk.announce(folder)  # Dovecot may have seen the copy
+                raise
+            disk.charge(len(content) - len(original.raw), 0)
+    disk.announce(source.folder)
     os.fsync(original.directory)
     if os.fstat(original.descriptor).st_nlink > before.st_nlink - (content is not None):
         raise Later  # a client has linked the original into another folder
     record.end(swap, done=True)
 
 
-def _name(disk: Disk, source: Place, folder: str, content: bytes) -> names.Name:
-    old, fresh = source.name, names.parse(writing.unique_name(content))
+def name_for(disk: Disk, source: Place, folder: str, content: bytes, note: str = "") -> names.Name:
+    """For the file that takes the place of `source` in `folder`."""
+    old, fresh = source.name, names.parse(writing.unique_name(content, note))
     if folder != source.folder:
         letters = names.keyword_letters(disk.keywords(source.folder), disk.keywords(folder))
         return fresh._replace(info=old.info).with_keywords(letters)
@@ -53,8 +63,23 @@ def _name(disk: Disk, source: Place, folder: str, content: bytes) -> names.Name:
     return old.with_sizes(fresh.sizes) if changes else old
 
 
-def may_be_moving(status: os.stat_result) -> bool:
-    return status.st_nlink > 1 and _age(status) < _MOVE_SECONDS
+def may_be_moving(disk: Disk, message: Opened, folders: Iterable[str]) -> bool:
+    """Whether a client has linked it into another folder, and may be about to unlink it here.
+
+    A link outside this Maildir is another recipient's.
+    """
+    status = message.status
+    if status.st_nlink == 1 or _age(status) > _COPY_SECONDS:
+        return False
+    for folder in folders:
+        # A link is made in tmp/ and travels on from there, as this search does.
+        for part in ("tmp", *PARTS) if _age(status) < _MOVE_SECONDS else ("tmp",):
+            directory = disk.stat(folder, part)
+            if directory and directory.st_ctime > status.st_ctime - _MOVE_SECONDS:
+                others = (i for place, i in disk.files(folder, (part,)) if place != message.place)
+                if (folder != message.place.folder or part == "tmp") and status.st_ino in others:
+                    return True
+    return False
 
 
 def is_synced(disk: Disk, place: Place) -> bool:
@@ -75,7 +100,9 @@ def _publish(
     with disk.directory(target.folder, "tmp") as tmp:
         draft = DRAFT_PREFIX + os.urandom(8).hex()
         try:
-            writing.write(Path(through(tmp, draft)), content, before)
+            # Dovecot reads gzip whichever kind of compression it writes.
+            stored = gzip.compress(content, 6, mtime=0) if original.packed else content
+            writing.write(Path(through(tmp, draft)), stored, before)
             inode = os.lstat(draft, dir_fd=tmp).st_ino
             swap = Swap(key, source, target, before.st_ino, inode, before.st_nlink > 1)
             record.begin(swap)
@@ -143,7 +170,8 @@ def settle(
     handled = _handling(original, swap.source), _handling(copy, swap.target)
     if handled[0][0] and handled[1][0] and original.folder != copy.folder:
         return True  # the user has filed each of them in a folder of its own
-    disk.remove(original if handled[0] <= handled[1] else copy)
+    disk.remove(double := original if handled[0] <= handled[1] else copy)
+    disk.announce(double.folder)
     return None
 
 

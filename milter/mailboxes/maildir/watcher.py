@@ -18,8 +18,9 @@ from milter.mailboxes.maildir import homes
 from milter.mailboxes.maildir.disk import Disk
 from milter.mailboxes.maildir.events import SEARCH, Events, Watch
 from milter.mailboxes.maildir.folders import SYSCTLS, Folders
-from milter.mailboxes.maildir.ledger import Ledger, Record, is_damage
+from milter.mailboxes.maildir.ledger import Ledger, is_damage
 from milter.mailboxes.maildir.mailbox import AFTER_FAILURE, SOON, Mailbox
+from milter.mailboxes.maildir.record import Record
 from milter.mailboxes.maildir.rescan import Rescanner
 from milter.teaching.teacher import Teacher
 
@@ -143,10 +144,10 @@ class Watcher:
             if is_damage(error):
                 raise
             box.complain(error)
-            box.retry(AFTER_FAILURE, *box.folders.junk)
+            box.retry(AFTER_FAILURE, *box.folders.roles)
         except Exception:
             log.exception("%s: a fault in the watcher", printable(box.home.path))
-            box.retry(AFTER_FAILURE, *box.folders.junk)
+            box.retry(AFTER_FAILURE, *box.folders.roles)
 
     def _tick(self) -> None:
         now = time.monotonic()

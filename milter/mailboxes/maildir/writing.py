@@ -28,11 +28,11 @@ def _make_folder(folder: Path) -> None:
         sync_folder(folder.parent)
 
 
-def unique_name(content: bytes) -> str:
+def unique_name(content: bytes, note: str = "") -> str:
     """A base name never used before. Dovecot trusts its sizes: as stored, and with CRLF."""
     seconds, micros = divmod(time.time_ns() // 1000, 1_000_000)
     wire_size = len(content) + content.count(b"\n") - content.count(b"\r\n")
-    unique = f"M{micros:06}P{os.getpid()}R{os.urandom(8).hex()}"
+    unique = f"M{micros:06}P{os.getpid()}R{os.urandom(8).hex()}{note}"
     return f"{seconds}.{unique}.{_HOST},S={len(content)},W={wire_size}"
 
 
