@@ -118,7 +118,7 @@ def _roles() -> dict[str, Role]:
     return {
         _key(name): use
         for use in Role
-        if not use.wanted
+        if use is not Role.ORDINARY
         for name in getattr(folder_names, use.name).split(",")
     }
 

@@ -13,6 +13,7 @@ NAMES = {
     "|.EXPUNGED|.EXPUNGED.Junk|[Gmail]/Bin|Удалённые",
     Role.DRAFTS: "Outbox|Templates|下書き",
     Role.SENT: "[Gmail].Sent Mail|Wysłane",
+    Role.ARCHIVE: "Archives/2024|Archiv",
     Role.ALL_MAIL: "[Gmail]/All Mail|All Mail|[Google Mail]/Alle Nachrichten",
     Role.VIEW: "[Gmail]/Important|[Gmail]/Wichtig|Starred|virtual.All",
     Role.DOUBTFUL: "Junk-backup|Old spam|Junk2|OldJunk|spambackup|Archive/2020/Junk|Junk/Not spam"
@@ -30,7 +31,7 @@ def test_a_folder_is_known_in_any_spelling(name, expected):
         assert role(spelling) is expected
 
 
-@pytest.mark.parametrize("use", [use for use in Role if not use.wanted])
+@pytest.mark.parametrize("use", [use for use in Role if use is not Role.ORDINARY])
 def test_no_name_is_listed_under_two_roles(use):
     for name in getattr(folder_names, use.name).split(","):
         assert role(name.strip().upper()) is use, name
