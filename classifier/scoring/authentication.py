@@ -135,11 +135,8 @@ def recorded(raw: bytes, authserv_id: str, *, stamped: bool = True) -> Checks:
     return checks if author or checks.proof != "verified" else checks._replace(proof="")
 
 
-def checks_of(raw: "bytes | object", looked_up: Checks, authserv_id: str) -> Checks:
+def checks_of(raw: bytes, looked_up: Checks, authserv_id: str) -> Checks:
     """What a door has found, or else what the site's server recorded."""
     if looked_up is not UNCHECKED or not authserv_id:
         return looked_up
-    if not isinstance(raw, bytes):
-        pairs = raw.headers.items()  # type: ignore[attr-defined]
-        raw = b"".join(b"%b: %b\n" % (n, v) for n, values in pairs for v in values.split(b"\n"))
     return recorded(raw, authserv_id)

@@ -101,20 +101,20 @@ def test_the_seal_survives_delivery(screener_with, raw, subject_tag):
     sent = raw.replace(b"\n", b"\r\n")
     tagged = tag(sent, screener_with(subject_tag=subject_tag).screen(sent, door="test"))
     delivery = b"Return-Path: <a@example.net>\nReceived: by mx.example.org\n"
-    assert screener_with().sealed_verdict(delivery + tagged.replace(b"\r\n", b"\n")) == "spam"
+    assert screener_with().sealed(delivery + tagged.replace(b"\r\n", b"\n")).verdict == "spam"
 
 
 def test_the_seal_cannot_be_forged(screener_with, tmp_path):
     screener = screener_with()
     outcome = screener.screen(HAM, door="test")
     tagged = tag(HAM, outcome)
-    assert screener.sealed_verdict(tagged) == "ham"
-    assert screener.sealed_verdict(tag(SPAM, outcome)) is None
-    assert screener.sealed_verdict(tagged + b"Buy now\n") is None
-    assert screener.sealed_verdict(tagged.replace(b"Minutes", b"Buy now")) is None
-    assert screener.sealed_verdict(tagged.replace(b": ham;", b": spam;")) is None
-    assert screener.sealed_verdict(forged(HAM)) is None
-    assert screener_with(state=str(tmp_path)).sealed_verdict(tagged) is None
+    assert screener.sealed(tagged).verdict == "ham"
+    assert screener.sealed(tag(SPAM, outcome)) is None
+    assert screener.sealed(tagged + b"Buy now\n") is None
+    assert screener.sealed(tagged.replace(b"Minutes", b"Buy now")) is None
+    assert screener.sealed(tagged.replace(b": ham;", b": spam;")) is None
+    assert screener.sealed(forged(HAM)) is None
+    assert screener_with(state=str(tmp_path)).sealed(tagged) is None
     assert (tmp_path / "seal.key").stat().st_mode & 0o777 == 0o600
 
 
@@ -131,7 +131,7 @@ def test_without_a_key_mail_is_still_tagged(screener_with, tmp_path):
     screener = screener_with(state=str(tmp_path / "file" / "state"))
     outcome = screener.screen(SPAM, door="test")
     assert dict(outcome.headers)["X-Hamwise"] == "spam; probability=1.000000"
-    assert screener.sealed_verdict(tag(SPAM, outcome)) is None
+    assert screener.sealed(tag(SPAM, outcome)) is None
 
 
 def test_a_failed_reload_changes_nothing(screener_with, tmp_path):

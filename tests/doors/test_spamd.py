@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import smtplib
 import subprocess
 import tempfile
 import time
@@ -14,6 +15,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from classifier.lessons.rules import Rule
 from classifier.mail.identity import identity
 from milter.filtering.tagging import tag
 from milter.servers.spamd.server import open_spamd
@@ -21,6 +23,7 @@ from milter.teaching.teacher import Teacher
 from tests.fuzz.invariants import check_spamd
 from tests.support.clients import connect, crlf, exchange, spamd, spamd_request
 from tests.support.doors import HAM, SPAM, failing, forged, open_door, untagged
+from tests.support.postfix import is_listening, postfix
 from tests.support.programs import ROOT, free_port, need, need_root, wait_until
 
 
@@ -123,13 +126,44 @@ def test_an_account_can_neither_teach_nor_probe_another_user(door_with, trusted)
         assert door.teacher.label_of("nobody", identity(HAM)) == "spam"
 
 
+def test_a_report_tells_nothing_of_lessons_or_rules(door_with):
+    with door_with(unix=True) as door:
+        door.teacher.teach("", "spam", [HAM])
+        door.teacher.add_rules("", [Rule.of("block", "office@example.net")])
+        door.teacher.keep_up()
+        verdict, *terms = spamc(door, "-R", stdin=HAM + b"Thanks.\n").splitlines()
+        assert b"spam" in b"".join([verdict, *terms])
+        assert not re.search(rb"office|site|rule|sender|lesson", b"".join(terms))
+
+
+def test_a_caller_that_is_not_known_gets_no_seal(door_with):
+    with door_with() as door:
+        assert b"seal=" not in spamc(door, stdin=HAM)
+
+
+def test_spamass_milter_refuses_spam_alone(door_with):
+    port = free_port()
+    with door_with() as door, postfix("milter", ports={10027: port}) as mta:
+        command = [need("spamass-milter"), "-p", f"inet:{port}@127.0.0.1", "-r", "-1", "--"]
+        command += ["-F", "/dev/null", "-d", "127.0.0.1", "-p", str(door.address[1])]
+        with subprocess.Popen(command) as process:
+            try:
+                wait_until(lambda: is_listening(port))
+                mta.send(crlf(HAM))
+                with pytest.raises(smtplib.SMTPDataError, match="550"):
+                    mta.send(crlf(SPAM))
+            finally:
+                process.kill()
+        assert b"\nX-Spam-Status: No," in mta.wait_for(1)[0]
+
+
 def test_an_accounts_seal_holds_only_for_itself(door_with):
     need_root()
     with door_with(unix=True) as door:
         tagged = spamc(door, stdin=HAM, account="nobody")
-        assert door.screener.sealed_verdict(tagged, "nobody") == "ham"
-        assert door.screener.sealed_verdict(tagged, "bob") is None
-        assert door.screener.sealed_verdict(spamc(door, "-u", "al", stdin=HAM), "bob") == "ham"
+        assert door.screener.sealed(tagged, "nobody").verdict == "ham"
+        assert door.screener.sealed(tagged, "bob") is None
+        assert door.screener.sealed(spamc(door, "-u", "al", stdin=HAM), "bob").verdict == "ham"
 
 
 @pytest.mark.parametrize("opted_in", [False, True])

@@ -34,6 +34,7 @@ mydestination =
 alias_maps =
 alias_database =
 mynetworks = 127.0.0.0/8
+smtpd_authorized_xclient_hosts = 127.0.0.1
 in_flow_delay = 0
 smtpd_error_sleep_time = 0
 virtual_mailbox_domains = example.org, example.net
@@ -74,6 +75,7 @@ error unix - - n - - error
 retry unix - - n - - error
 discard unix - - n - - discard
 virtual unix - n n - - virtual
+smtp unix - - n - - smtp
 lmtp unix - - n - - lmtp
 anvil unix - - n - 1 anvil
 scache unix - - n - 1 scache
@@ -97,6 +99,18 @@ class Postfix:
         """The refused recipients, as smtplib gives them. `message` has CRLF line ends."""
         with self.connect() as client:
             return client.sendmail(sender, list(to), message, **options)
+
+    def send_from(self, address, message, to=("user@example.org",), sender="", login=""):
+        """As a client at another `address`, which may have logged in."""
+        with self.connect() as client:
+            client.ehlo()
+            assert client.docmd(f"XCLIENT ADDR={address}" + (login and f" LOGIN={login}"))[0] == 220
+            client.ehlo()
+            client.sendmail(sender, list(to), message)
+
+    def sendmail(self, message, *to, sender):
+        command = [need("sendmail"), "-C", self.folder, "-i", "-f", sender, *to]
+        subprocess.run(command, input=message.replace(b"\r\n", b"\n"), check=True)
 
     def maildir(self, user="user"):
         return self.folder / "mail" / user
@@ -154,7 +168,7 @@ def postfix(*snippets, ports=None, main="", master=""):
         # The master ends its whole process group when it stops, so it gets one of its own.
         process = subprocess.Popen([program, "-c", mta.folder], start_new_session=True)
         try:
-            wait_until(lambda: process.poll() is not None or _listening(mta.port))
+            wait_until(lambda: process.poll() is not None or is_listening(mta.port))
             assert process.poll() is None, mta.log()
             yield mta
         finally:
@@ -186,6 +200,6 @@ def _lay_out(folder):
     (folder / "mailboxes").write_text("\n".join(rules) + "\n")
 
 
-def _listening(port):
+def is_listening(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
