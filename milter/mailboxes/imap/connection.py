@@ -24,11 +24,17 @@ class LoginError(UnavailableError):
     """Trying again soon could get the account locked."""
 
 
+class _Client(IMAPClient):  # type: ignore[misc]
+    def _poll_socket(self, sock: object, timeout: object = None) -> bool:
+        """So that `idle_check` also finds news that came in one packet with "+ idling"."""
+        return True
+
+
 def connect(url: ImapUrl, patience: float = PATIENCE) -> IMAPClient:
     """Encrypted, unless the server is on loopback and was named by imap://."""
     with explained(url):
         context = ssl.create_default_context() if url.tls or not url.is_loopback else None
-        client = IMAPClient(url.host, url.port, ssl=url.tls, ssl_context=context, timeout=patience)
+        client = _Client(url.host, url.port, ssl=url.tls, ssl_context=context, timeout=patience)
         try:
             if context and not url.tls:
                 client.starttls(context)
