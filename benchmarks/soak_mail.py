@@ -10,7 +10,9 @@ from tests.support.doors import FORGERIES, GTUBE, untagged
 UNKNOWN = "unknown@example.org"  # the one recipient whom the next hops refuse for good
 _WORDS = b"minutes invoice garden offer parcel meeting caf\xc3\xa9 \xff free report .".split()
 _NUMBER = re.compile(rb"Message-ID: <(\d+)@")
-_TAGGED = re.compile(rb"X-Spam-Flag: (YES|NO)\nX-Spam-Status: .*\nX-Hamwise: \w+; probability=")
+_TAGGED = re.compile(
+    rb"(X-Spam-Flag: YES\n)?X-Spam-Level: \**\nX-Spam-Status: .*\nX-Hamwise: \w+; probability="
+)
 
 
 def message(number: int, forged: bool = True) -> bytes:

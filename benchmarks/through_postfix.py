@@ -23,7 +23,7 @@ from benchmarks import harness
 from classifier.corpus.document import Document
 from classifier.corpus.sources import Sources
 from classifier.scoring.verdict import DEFAULT_THRESHOLD, judge
-from milter.filtering.screening import points
+from milter.filtering.outcomes import points
 from tests.support import clients
 from tests.support.daemon import daemon
 from tests.support.dovecot import dovecot
@@ -38,7 +38,7 @@ _MAIN = "local_header_rewrite_clients =\nmessage_size_limit = 67000000"
 # The sender carries the number, so that the message itself is as it was received.
 _NUMBER = re.compile(rb"Return-Path: <number-(\d+)@example.net>")
 _TAGS = re.compile(
-    rb"^X-Spam-Flag: (?:YES|NO)\nX-Spam-Status: \w+, score=(\S+) .*\n"
+    rb"^X-Spam-Level: ?\**\nX-Spam-Status: \w+, score=(\S+) .*\n"
     rb"X-Hamwise: (\w+); probability=([\d.]+)",
     re.M,
 )

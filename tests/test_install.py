@@ -59,4 +59,4 @@ def test_an_install_classifies_and_serves(origin, tmp_path, monkeypatch):
 def test_the_demo_shows_each_sample_tagged():
     shown = run(sys.executable, ROOT / "scripts" / "demo.py")
     samples = len(list(SAMPLE.parent.glob("*.eml")))
-    assert shown.count("probability=") == shown.count("X-Spam-Flag:") == samples
+    assert shown.count("probability=") == shown.count("X-Spam-Status:") == samples

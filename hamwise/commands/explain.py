@@ -11,9 +11,14 @@ from typing import Any
 from classifier import loading
 from classifier.corpus.sources import Sources
 from classifier.errors import DataError
+from classifier.features.groups import SIGNS
 from classifier.labels import HAM_SPAM, Evidence
 from classifier.text import printable
 from hamwise import options
+from milter.filtering.reasons import sentence
+from milter.senders.checking import Senders
+
+_WORTH_SAYING = 0.1  # log odds
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -40,26 +45,42 @@ def run(args: argparse.Namespace) -> int:
         raise DataError(f"{args.file} does not hold exactly one message", "give one that does")
     raw = document.read()
     result: dict[str, Any]
+    said: list[Evidence] = []
     if chosen.classes == HAM_SPAM:
         scorer, user = options.scorer_from(settings, chosen), options.user_from(args, settings)
-        verdict = scorer.verdicts([raw], user)[0]
-        evidence, result = scorer.explain(raw, user), verdict._asdict()
+        scores = scorer.score([raw], user, Senders(settings).checks([raw], user, scorer))
+        verdict, evidence = scores.verdicts[0], scores.evidence(0)
+        result = verdict._asdict() | {"threshold": scores.threshold}
+        signs = [term for term in evidence if term.group in SIGNS]
+        named = sorted(signs + scores.after_the_model(0), key=lambda term: -abs(term.weight))
+        said = [term for term in named if abs(term.weight) >= _WORTH_SAYING]
         title = (
             f"{verdict.verdict}: probability of spam {verdict.probability:.4f}, "
             f"log odds {verdict.log_odds:+.2f}"
         )
     else:
-        scores = chosen.scores([raw])[0]
-        label, probability = chosen.classes[scores.argmax()], math.exp(scores.max())
+        row = chosen.scores([raw])[0]
+        label, probability = chosen.classes[row.argmax()], math.exp(row.max())
         evidence, result = chosen.explain(raw), {"label": label, "probability": probability}
         title = f"{printable(label)}: probability {probability:.4f}"
     evidence.sort(key=lambda term: -abs(term.weight))
     if args.json:
         terms = [term._asdict() for term in evidence]
-        print(json.dumps({"source": document.source, **result, "evidence": terms}))
+        print(
+            json.dumps(
+                {
+                    "source": document.source,
+                    **result,
+                    "evidence": terms,
+                    "reasons": list(map(sentence, said)),
+                }
+            )
+        )
     else:
         print(title)
         _print_terms(evidence, args.top)
+        if said:
+            print("", *(f"{t.weight:+7.2f}  {printable(sentence(t))}" for t in said), sep="\n")
     return 0
 
 

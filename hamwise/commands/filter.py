@@ -6,12 +6,15 @@ on marked as unscored or, with on_error = "defer" in the settings, refused with 
 import argparse
 import gc
 import os
+import signal
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from classifier.errors import HamwiseError
 from classifier.text import printable
 from hamwise import options
+from milter.filtering import guard
 from milter.settings import Settings
 
 
@@ -31,24 +34,44 @@ def run(args: argparse.Namespace) -> int:
     raw = sys.stdin.buffer.read()
     # If the settings file is bad, the default for on_error keeps the mail moving.
     settings = Settings(state=args.state) if args.state else Settings()
+    seen: list[screening.Screened] = []
     try:
         settings = options.settings_from(args)
         screener = screening.Screener(settings)
         if screener.scorer.is_behind():  # after an upgrade, say, where no daemon runs
             with suppress(HamwiseError):  # a bad store leaves the mail to the base model
                 screener.scorer.refresh()
-        screener.observers.append(lambda screened: _report(screened.error, settings))
-        outcome = screener.screen(raw, [args.user] if args.user else [], door="filter")
+        screener.observers.append(seen.append)
+        with _time_limit():
+            outcome = screener.screen(raw, [args.user] if args.user else [], door="filter")
+        _report(seen[0].error, settings)
     except Exception as error:
         _report(error, settings)
         outcome = screening.unscored(settings)
-    if outcome.action == "defer":
-        return os.EX_TEMPFAIL
-    # Not sys.stdout, which under PYTHONUNBUFFERED may write a part and report no error.
-    with open(sys.stdout.fileno(), "wb", closefd=False) as output:
-        head, rest = tagging.tagged_head(raw, outcome)
-        output.writelines((head, memoryview(raw)[rest:]))
-    return 0
+    if outcome.action != "defer":
+        # Not sys.stdout, which under PYTHONUNBUFFERED may write a part and report no error.
+        with open(sys.stdout.fileno(), "wb", closefd=False) as output:
+            head, rest = tagging.tagged_head(raw, outcome)
+            output.writelines((head, memoryview(raw)[rest:]))
+    if seen and settings.history_days:
+        with suppress(Exception):  # the mail is out, and nothing may fail it now
+            from milter.filtering.history.recording import record
+
+            record(screener, seen[0])
+    return os.EX_TEMPFAIL if outcome.action == "defer" else 0
+
+
+@contextmanager
+def _time_limit() -> Iterator[None]:
+    def give_up(*_: object) -> None:
+        raise guard.StalledError(f"it took over {guard.PATIENCE} seconds")
+
+    signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(guard.PATIENCE)
+    try:
+        yield
+    finally:
+        signal.alarm(0)
 
 
 def _report(error: Exception | None, settings: Settings) -> None:

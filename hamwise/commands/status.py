@@ -1,4 +1,4 @@
-"""Show the daemon, the model, the lessons, recent verdicts and how often users corrected them.
+"""Show the daemon, the model, the lessons, recent verdicts, and figures for each user.
 
 Verdicts are those of the daemon. A correction is a lesson that overrules the X-Hamwise header
 of its message. Days are in UTC.
@@ -10,15 +10,19 @@ from contextlib import closing
 from typing import Any
 
 from classifier import loading
+from classifier.lessons.records import Count
 from classifier.text import printable
 from hamwise import __version__, options
 from milter import settings
 from milter.filtering import activity
+from milter.filtering.history.entry import Figures
+from milter.filtering.history.reading import History
 from milter.service import running
 from milter.service.counters import RESULTS
 from milter.teaching.teacher import store_for
 
 _PERIODS = {"today": 1, "7 days": 7, "30 days": 30}
+_UNTAUGHT = {"taught": 0, "inferred": 0}
 _COUNTED = (*RESULTS, "corrected to ham", "corrected to spam")
 
 
@@ -44,6 +48,7 @@ def _gather(args: argparse.Namespace) -> dict[str, Any]:
         lessons = {
             "ham": sum(count.ham for count in counts.values()),
             "spam": sum(count.spam for count in counts.values()),
+            "inferred": sum(count.inferred for count in counts.values()),
             "users": len(counts.keys() - {""}),
             "bytes": store.size(),
             "cap_bytes": chosen.max_store_mb * 2**20,
@@ -51,6 +56,7 @@ def _gather(args: argparse.Namespace) -> dict[str, Any]:
             "waiting": store.waiting(),
         }
     recent = {period: activity.recent(chosen.state, days) for period, days in _PERIODS.items()}
+    figures = History(chosen).users(max(_PERIODS.values()))
     return {
         "version": __version__,
         "settings": str(path) if path else None,
@@ -63,7 +69,15 @@ def _gather(args: argparse.Namespace) -> dict[str, Any]:
         },
         "lessons": lessons,
         "recent": {period: {e: seen[e] for e in _COUNTED} for period, seen in recent.items()},
+        "users": {
+            user: figures.get(user, Figures())._asdict() | _lessons(counts.get(user))
+            for user in sorted({*figures, *counts})
+        },
     }
+
+
+def _lessons(count: Count | None) -> dict[str, int]:
+    return {"taught": count.ham + count.spam, "inferred": count.inferred} if count else _UNTAUGHT
 
 
 def _lines(facts: dict[str, Any]) -> list[str]:
@@ -77,7 +91,8 @@ def _lines(facts: dict[str, Any]) -> list[str]:
         f"State     {facts['state']}",
         f"Model     {base['name']}{trained and ', trained on '}{trained};"
         f" spam from {base['threshold']}",
-        f"Lessons   {lessons['ham']:,} ham and {lessons['spam']:,} spam, for the site and"
+        f"Lessons   {lessons['ham']:,} ham and {lessons['spam']:,} spam given,"
+        f" and {lessons['inferred']:,} inferred, for the site and"
         f" {lessons['users']:,} user{'s' * (lessons['users'] != 1)};"
         f" {lessons['bytes'] / 2**20:,.1f} of {lessons['cap_bytes'] // 2**20:,} MiB",
     ]
@@ -89,7 +104,19 @@ def _lines(facts: dict[str, Any]) -> list[str]:
     rows = [("", list(facts["recent"]))]
     rows += [(event, [f"{seen[event]:,}" for seen in periods]) for event in _COUNTED]
     rows.append(("share corrected", [_share_corrected(seen) for seen in periods]))
-    return [*lines, "", *(f"{name:18}" + "".join(f"{c:>11}" for c in row) for name, row in rows)]
+    lines += ["", *_table(rows)]
+    if users := facts["users"]:
+        rows = [("last 30 days", [*Figures._fields, *_UNTAUGHT])]
+        rows += [
+            (user or "(site)", [f"{n:,}" for n in own.values()]) for user, own in users.items()
+        ]
+        lines += ["", *_table(rows)]
+    return lines
+
+
+def _table(rows: list[tuple[str, list[str]]]) -> list[str]:
+    width = max(18, *(len(name) for name, _ in rows))
+    return [f"{name:{width}}" + "".join(f"{cell:>11}" for cell in row) for name, row in rows]
 
 
 def _share_corrected(seen: dict[str, int]) -> str:

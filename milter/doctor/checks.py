@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from classifier.errors import HamwiseError
-from milter.doctor import local, maildirs, postfix
+from milter.doctor import accounts, duties, local, maildirs, postfix, senders
 from milter.doctor.findings import Finding, Site, from_error
 from milter.doctor.next_hop import NextHop
 from milter.service import running
@@ -25,10 +25,17 @@ def findings(
         "model": lambda: local.models(site),
         "state": lambda: local.state(site),
         "lessons": lambda: local.lessons(site),
+        "history": lambda: local.history(site),
         "daemon": lambda: local.daemon(site),
         "next hop": lambda: hop.check(site),
         "maildir": lambda: maildirs.check(site),
+        "imap": lambda: accounts.check(site),
         "postfix": lambda: postfix.check(site, postfix_folder, hop.lacks_smtputf8),
+        "dns": lambda: senders.check(site),
+        "tagging": lambda: duties.tagging(site),
+        "filing": lambda: duties.filing(site),
+        "learning": lambda: duties.learning(site),
+        "senders": lambda: duties.senders(site),
     }
     for topic, check in checks.items():
         try:
@@ -43,5 +50,6 @@ def _site(chosen: Settings) -> Site:
         doors = daemon.doors
         maildir = tuple(daemon.maildir)
         chosen = replace(chosen, relay=daemon.relay, maildir=maildir, model=daemon.model)
+        chosen = replace(chosen, move_spam=daemon.move_spam, dry_run=daemon.dry_run)
     addresses = {door: list(map(parse_address, texts)) for door, texts in doors.items()}
     return Site(chosen, addresses, daemon.pid if daemon else 0)

@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 from classifier import loading
 from classifier.scoring.scorer import Scorer
 from milter.doctor.findings import Finding, Site, fail, is_loopback, ok, warn
+from milter.filtering.history.reading import History
 from milter.settings.schema import SYSTEM_STATE
 from milter.teaching.teacher import store_for
 
@@ -103,7 +104,10 @@ def lessons(site: Site) -> Iterator[Finding]:
     with closing(store_for(site.settings)) as store:
         store.check()
         total = sum(count.ham + count.spam for count in store.counts().values())
-        yield ok(f"the store is sound and holds {total:,}")
+        if damaged := store.damaged():
+            yield fail(f"{len(damaged):,} are damaged", "run `hamwise lessons repair`")
+        else:
+            yield ok(f"the store is sound and holds {total:,}")
         if store.size() > 0.9 * site.settings.max_store_mb * 2**20:
             yield warn("it is nearly full, so the oldest are dropped", "raise max_store_mb")
         if store.shared:
@@ -111,10 +115,16 @@ def lessons(site: Site) -> Iterator[Finding]:
             yield ok(f"Redis answers, and {store.waiting():,} changes wait to be sent")
 
 
+def history(site: Site) -> Iterator[Finding]:
+    if days := site.settings.history_days:
+        total = sum(one.messages for one in History(site.settings).users(days + 1).values())
+        yield ok(f"it has {total:,} verdicts of the last {days} days")
+
+
 def daemon(site: Site) -> Iterator[Finding]:
     if site.pid:
         yield ok(f"it is running, as process {site.pid}")
-    elif site.doors or site.settings.maildir:
+    elif site.doors or site.settings.maildir or site.settings.imap:
         yield warn("it is not running", "systemctl start hamwise, or hamwise serve")
     else:
         text = "it is not running, and the settings name no door"

@@ -1,7 +1,9 @@
 """A term of a score as a plain sentence, for `explain`, `history` and the web page."""
 
+from classifier.features.groups import SIGNS, UNSHOWN
 from classifier.features.sentences import SENTENCES
 from classifier.labels import Evidence
+from classifier.scoring import authentication
 
 _PARTS = {
     "text": "The wording",
@@ -10,16 +12,18 @@ _PARTS = {
     "subject": "The subject",
     "origin": "Who it is from and to",
     "headers": "The way it was sent",
-}
+} | dict.fromkeys(UNSHOWN, "Text that is attached or hidden")
 _LESSONS = {"site": "mail that was taught for everyone", "user": "mail that you have filed"}
 
 
 def sentence(term: Evidence) -> str:
     """It may hold a sender's text."""
     side = "spam" if term.weight > 0 else "good mail"
+    if term.group in ("authentication", "blocklist"):
+        return authentication.sentence(term)
     if term.group in _LESSONS:
         return f"Going by {_LESSONS[term.group]}, it is more like {side}."
-    if term.text in SENTENCES:
+    if term.group in SIGNS and term.text in SENTENCES:
         return SENTENCES[term.text]
     if term.group in _PARTS:
         return f"{_PARTS[term.group]} is like that of {side}."

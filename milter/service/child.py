@@ -6,13 +6,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from classifier.errors import HamwiseError
+from milter.filtering.guard import Guard
+from milter.filtering.history.recording import Recorder
 from milter.filtering.screening import Screened, Screener
 from milter.mailboxes.maildir import homes
+from milter.mailboxes.moving import Errands
 from milter.service import logs, model_copies
 from milter.service.counters import Counters, Row
 from milter.service.listeners import Listeners
 from milter.settings import Settings
 from milter.settings.schema import LISTENERS
+from milter.teaching.teacher import Teacher
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +34,9 @@ class Shared:
     screener: Screener
     listeners: Listeners
     counters: Counters
+    recorder: Recorder
+    guard: Guard
+    errands: Errands
     lifeline: int  # a pipe that ends when the supervisor does
     model_stamp: list[str]  # taken before the model was loaded
     model_fault: str = ""
@@ -81,11 +88,19 @@ class Shared:
             self.screener.reload(settings, load)
         self.model_stamp, self.model_fault = stamp, ""
 
+    def teacher(self) -> Teacher:
+        """Call it after the fork: a store's handles belong to one process."""
+        teacher = Teacher(self.settings, self.screener.scorer)
+        teacher.proof_of = self.screener.proof_of
+        return teacher
+
     def observe(self, row: Row) -> None:
-        """Log and count each message that this process screens."""
+        """Log, count, record and guard each message that this process screens."""
 
         def count(screened: Screened) -> None:
             verdict = screened.outcome.verdict
             row.count(screened.door, verdict.verdict if verdict else "unscored", screened.seconds)
 
         self.screener.observers += [count, logs.log_message]
+        self.recorder.observe(row.number)
+        self.guard.enter(row.number)

@@ -21,6 +21,8 @@ _GAUGES = (
     "restarts",  # written by the supervisor
     "model_unreadable",
     "watcher_dead",
+    "imap_refused",
+    "imap_failing",
     "store_failing",
     "redis_away",
     "store_bytes",
@@ -36,7 +38,8 @@ _COLUMNS = {key: column for column, key in enumerate(_KEYS)}
 
 
 class Row:
-    def __init__(self, role: str, cells: "memoryview[float]") -> None:
+    def __init__(self, number: int, role: str, cells: "memoryview[float]") -> None:
+        self.number = number
         self.role = role  # of the child that writes it
         self._cells = cells
         self._lock = threading.Lock()  # large messages and the watcher are scored on threads
@@ -68,7 +71,7 @@ class Counters:
         width = len(_KEYS)
         cells = memoryview(mmap.mmap(-1, 8 * width * len(roles))).cast("d")
         self.rows = [
-            Row(role, cells[at * width : (at + 1) * width]) for at, role in enumerate(roles)
+            Row(at, role, cells[at * width : (at + 1) * width]) for at, role in enumerate(roles)
         ]
 
     def total(self, key: Key) -> float:

@@ -29,6 +29,8 @@ _SILENT_SECONDS = 15
 _FAULTS = {
     "model_unreadable": "the model file cannot be read; the copy in memory is still in use",
     "watcher_dead": "the Maildir watcher has stopped",
+    "imap_refused": "an IMAP server has refused a login; `hamwise doctor` says which",
+    "imap_failing": "an IMAP account has been out of reach for minutes; the log says why",
     "store_failing": "lessons cannot be read or applied; the log says why",
 }
 

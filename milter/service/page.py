@@ -15,6 +15,9 @@ def run(shared: Shared, row: Row) -> None:
     """Serve until told to stop."""
     from milter.web import server  # after the fork, so that no other process holds its memory
 
+    libc.drop_capabilities()  # the keeper moves mail for us
+    shared.errands.use()
+
     def tick() -> bool:
         received = signal.sigtimedwait({signal.SIGHUP, *STOP_SIGNALS}, 0)
         if received and received.si_signo == signal.SIGHUP and shared.follow_reload():

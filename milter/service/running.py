@@ -7,6 +7,7 @@ import fcntl
 import json
 import logging
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,10 +25,13 @@ class Daemon(NamedTuple):
     relay: str
     maildir: list[str]
     model: str
+    move_spam: bool = True
+    dry_run: bool = False
+    accounts: Sequence[str] = ()
 
     def __str__(self) -> str:
         doors = [f"{door} on {where}" for door, places in self.doors.items() for where in places]
-        return ", ".join(doors + [f"watching {path}" for path in self.maildir])
+        return ", ".join(doors + [f"watching {path}" for path in (*self.maildir, *self.accounts)])
 
 
 def announce(state: str, daemon: Daemon) -> int | None:

@@ -20,7 +20,10 @@ from typing import NoReturn
 from classifier.errors import HamwiseError, SettingsError
 from classifier.private import make_folder
 from classifier.text import printable
+from milter.filtering.guard import Guard
+from milter.filtering.history.recording import Recorder
 from milter.filtering.screening import Screener
+from milter.mailboxes.moving import Errands
 from milter.service import keeper, libc, logs, model_copies, notices, page, worker
 from milter.service.child import STOP_SIGNALS, Shared
 from milter.service.counters import Counters, Row
@@ -34,6 +37,7 @@ SIGNALS = frozenset({signal.SIGHUP, signal.SIGCHLD, *STOP_SIGNALS})
 HUNG_SECONDS = 60.0
 _RESTART_SECONDS = 1.0  # between two starts of one child, so that a crash loop cannot spin
 _EXIT_SECONDS = 5.0  # for closing stores, beyond shutdown_timeout
+_CRASHES = (-signal.SIGSEGV, -signal.SIGBUS, -signal.SIGABRT, -signal.SIGILL, -signal.SIGFPE)
 _MAINS = {"keeper": keeper.run, "worker": worker.run, "web page": page.run}
 
 
@@ -45,6 +49,7 @@ class _Child:
     pid: int = 0  # 0 while there is none
     started: float = 0.0
     exit_code: int = 0
+    hung: bool = False
 
 
 def serve(load_settings: Callable[[], Settings]) -> int:
@@ -70,7 +75,9 @@ def serve(load_settings: Callable[[], Settings]) -> int:
         roles = ["keeper", *["worker"] * settings.workers * bool(doors)]
         counters = Counters(roles + ["web page"] * ("web" in listeners))
         lifeline, held_end = os.pipe()
-        shared = Shared(load_settings, screener, listeners, counters, lifeline, stamp)
+        processes = len(counters.rows)
+        shares = counters, Recorder(screener, processes), Guard(settings.state, processes)
+        shared = Shared(load_settings, screener, listeners, *shares, Errands(), lifeline, stamp)
         return _Supervisor(shared, held_end).run()
 
 
@@ -112,7 +119,9 @@ class _Supervisor:
     def _announce(self) -> str:
         settings = self._shared.settings
         doors = {door: list(map(describe, each)) for door, each in self._shared.listeners.items()}
-        note = Daemon(os.getpid(), doors, settings.relay, list(settings.maildir), settings.model)
+        accounts = [str(account.server) for account in settings.imap]
+        chosen = settings.relay, list(settings.maildir), settings.model, settings.move_spam
+        note = Daemon(os.getpid(), doors, *chosen, settings.dry_run, accounts)
         earlier, self._lock = self._lock, announce(settings.state, note)
         if earlier is not None:
             os.close(earlier)
@@ -131,9 +140,14 @@ class _Supervisor:
             for child in self._reap():
                 log.error("%s ended with status %d; replacing it", child.name, child.exit_code)
                 child.row["restarts"] += 1
+                surely = child.hung or child.exit_code in _CRASHES
+                if blamed := self._shared.guard.blame(child.row.number, surely=surely):
+                    log.error("%d messages that it was reading will pass unscored", blamed)
             for child in self._children:
                 age = time.monotonic() - child.started
-                if child.pid and min(age, child.row.silence()) > HUNG_SECONDS:
+                silent = min(age, child.row.silence()) > HUNG_SECONDS
+                child.hung = silent or self._shared.guard.is_stalled(child.row.number)
+                if child.pid and child.hung:
                     log.error("%s %d has hung; killing it", child.name, child.pid)
                     os.kill(child.pid, signal.SIGKILL)
                 elif not child.pid and age > _RESTART_SECONDS:

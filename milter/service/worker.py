@@ -25,7 +25,7 @@ def opener(door: str) -> Opener:
     if door == "milter":
         from milter.servers.milter.server import open_milter
 
-        return lambda listener, shared, _: open_milter(listener, shared.screener)
+        return lambda listener, shared, teacher: open_milter(listener, shared.screener, teacher)
     if door == "spamd":
         from milter.servers.spamd.server import open_spamd
 
@@ -36,8 +36,9 @@ def opener(door: str) -> Opener:
         return lambda listener, shared, _: open_metrics(listener, shared.screener, shared.counters)
     from milter.servers.proxy.server import open_lmtp, open_smtp
 
-    open_proxy = open_lmtp if door == "lmtp" else open_smtp
-    return lambda listener, shared, _: open_proxy(listener, shared.screener)
+    if door == "lmtp":
+        return lambda listener, shared, _: open_lmtp(listener, shared.screener)
+    return lambda listener, shared, teacher: open_smtp(listener, shared.screener, teacher)
 
 
 def run(shared: Shared, row: Row) -> None:
@@ -50,8 +51,7 @@ def run(shared: Shared, row: Row) -> None:
 
 async def _serve(shared: Shared, row: Row) -> None:
     screener, loop, stop = shared.screener, asyncio.get_running_loop(), asyncio.Event()
-    # Made here, after the fork: a store's handles belong to one process.
-    with closing(Teacher(screener.settings, screener.scorer)) as teacher:
+    with closing(shared.teacher()) as teacher:
         doors = [
             await opener(door)(listener, shared, teacher)
             for door, listeners in shared.listeners.items()

@@ -52,7 +52,7 @@ class Settings:
 
     # Sender checks
     dns: str = ""  # empty for no look-ups, "system", or a server's address
-    trusted_networks: tuple[str, ...] = ("127.0.0.0/8", "::1/128")
+    trusted_networks: tuple[str, ...] = ("127.0.0.1/32", "::1/128")
     trusted_forwarders: tuple[str, ...] = ()
     blocklists: tuple[Blocklist, ...] = ()
 

@@ -11,10 +11,14 @@ import pytest
 
 from hamwise.cli import main
 from milter.doctor import maildirs
+from milter.mailboxes.maildir import writing
 from tests.support.daemon import daemon, toml
 from tests.support.postfix import SNIPPETS
 from tests.support.programs import free_port, hamwise, need, need_root
 from tests.support.service import NOBODY, address, flat_model, letter
+
+DUTIES = ("tagging", "filing", "learning", "senders")
+UNSET = ("daemon", *DUTIES)  # most tests set up one part alone
 
 
 @pytest.fixture
@@ -28,7 +32,7 @@ def doctor(capsys):
         found = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
         assert code == (78 if any(f["level"] == "fail" for f in found) else 0)
         assert all(bool(f["remedy"]) == (f["level"] != "ok") for f in found)
-        troubles = (f for f in found if f["level"] != "ok" and f["topic"] != "daemon")
+        troubles = (f for f in found if f["level"] != "ok" and f["topic"] not in UNSET)
         return "\n".join("{level} {topic}: {text}; {remedy}".format(**f) for f in troubles)
 
     return doctor
@@ -197,3 +201,22 @@ def test_lessons_of_a_login_that_no_address_leads_to_are_found(doctor, tmp_path)
     hamwise("learn", "--user", "bob", "--ham", "-", stdin=letter(1))
     assert 'set local_domains = ["example.org"]' in doctor(*postfix, milter=10027)
     assert doctor(*postfix, milter=10027, local_domains=["example.org"]) == ""
+
+
+def test_it_says_which_duties_are_not_being_done(tmp_path, monkeypatch):
+    def undone(*flags):
+        found = map(json.loads, hamwise("doctor", "--json", *flags).stdout.splitlines())
+        return [f["topic"] for f in found if f["topic"] in DUTIES and f["level"] != "ok"]
+
+    monkeypatch.setenv("HOME", str(tmp_path))
+    writing.create(tmp_path / "Maildir")
+    assert undone() == list(DUTIES)
+    with daemon("--milter", address()):
+        assert undone() == ["filing", "learning", "senders"]
+    with daemon("--maildir", tmp_path / "Maildir", "--dry-run"):
+        assert undone() == ["filing", "learning", "senders"]
+    with daemon(settings={"maildir": tmp_path / "Maildir", "authserv_id": "mx"}) as running:
+        assert undone("--config", running.config) == []
+    hamwise("filter", stdin=letter(1))
+    shutil.copy(SNIPPETS.parent / "procmail/procmailrc", tmp_path / ".procmailrc")
+    assert undone() == ["learning", "senders"]

@@ -62,7 +62,7 @@ class History:
         if before is not None:
             tests.append((f"{order} < ?", before))
         with database.reading(self._path) as db:
-            tests.append((f"{order} >= ?", self._first(db, days)))
+            tests += (f"{order} >= ?", self._first(db, days)), ("+time >= ?", self._since(days))
             where = " AND ".join(test for test, _ in tests)
             query = f"SELECT {_COLUMNS} FROM {tables} WHERE {where} ORDER BY {order} DESC LIMIT ?"
             return _entries(db.execute(query, [*(value for _, value in tests), limit]))
@@ -94,8 +94,8 @@ class History:
 
     def entry(self, id: int) -> Entry | None:
         with database.reading(self._path) as db:
-            query = f"SELECT {_COLUMNS} FROM entries WHERE id = ? AND id >= ?"
-            return next(iter(_entries(db.execute(query, (id, self._first(db))))), None)
+            query = f"SELECT {_COLUMNS} FROM entries WHERE id = ? AND time >= ?"
+            return next(iter(_entries(db.execute(query, (id, self._since())))), None)
 
     def features(self, id: int) -> bytes | None:
         """What a correction needs, unless the size cap has taken it."""
@@ -121,19 +121,26 @@ class History:
             rows = db.execute(query, [time.time() // DAY - days])
             return {row[0]: Figures(*row[1:]) for row in rows}
 
-    def _first(self, db: sqlite3.Connection, days: float | None = None) -> int:
-        """The id of the oldest entry that is young enough."""
-        since = time.time() - DAY * min(self._days, math.inf if days is None else days)
-        query = "SELECT id FROM entries WHERE time >= ? ORDER BY time LIMIT 1"
-        first: int = (db.execute(query, [since]).fetchone() or [2**62])[0]
-        return first
+    def _since(self, days: float | None = None) -> float:
+        return time.time() - DAY * min(self._days, math.inf if days is None else days)
+
+    def _first(self, db: sqlite3.Connection, days: float | None) -> int:
+        """Below this id all is too old. Workers write in turns, so ids only nearly follow time."""
+        query = "SELECT id FROM entries WHERE time >= ? ORDER BY time LIMIT 5000"
+        first: int = db.execute(f"SELECT min(id) FROM ({query})", [self._since(days)]).fetchone()[0]
+        return first or 2**62
 
     def _latest(
         self, db: sqlite3.Connection, columns: str, user: str | None, days: float | None = None
     ) -> tuple[str, Sequence[object]]:
         whose, users = ("", []) if user is None else ("AND user = ?", [user])
-        query = f"SELECT {columns} FROM entries WHERE id >= ? {whose} ORDER BY id DESC LIMIT ?"
-        return query, [self._first(db, days), *users, _LATEST]
+        chosen = f"WHERE id >= ? AND +time >= ? {whose} ORDER BY id DESC LIMIT ?"
+        return f"SELECT {columns} FROM entries {chosen}", [
+            self._first(db, days),
+            self._since(days),
+            *users,
+            _LATEST,
+        ]
 
 
 def _entries(rows: sqlite3.Cursor) -> list[Entry]:

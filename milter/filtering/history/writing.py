@@ -33,7 +33,7 @@ class Judged(NamedTuple):
     features: bytes
 
 
-class Filed(NamedTuple):
+class Moved(NamedTuple):
     """A message has been moved since its verdict."""
 
     user: str
@@ -41,12 +41,12 @@ class Filed(NamedTuple):
     action: str
 
 
-def add(settings: Settings, news: Sequence[Judged | Filed], patience: float = 30) -> None:
+def add(settings: Settings, news: Sequence[Judged | Moved], patience: float = 30) -> None:
     """Raises StoreError."""
     with _editing(settings, patience) as db:
         fresh: list[Judged] = []
         for one in news:
-            if isinstance(one, Filed) or one.entries[0].door in MAILBOX_DOORS:
+            if isinstance(one, Moved) or one.entries[0].door in MAILBOX_DOORS:
                 _insert(db, fresh)
                 fresh = []
                 if _amend(db, one):
@@ -70,13 +70,13 @@ def note_lessons(
                 )
 
 
-def erase(settings: Settings, user: str) -> int:
-    """Removes all of a user's entries, and returns how many. Raises StoreError."""
+def erase(settings: Settings, user: str | None) -> int:
+    """Removes all of a user's entries, or everybody's, and returns how many. Raises StoreError."""
     if not database.exists(_path(settings)):
         return 0
     with _editing(settings, 60) as db:
-        count = _drop(db, "user = ?", user)
-        db.execute("DELETE FROM days WHERE user = ?", [user])
+        count = _drop(db, "user = ifnull(?, user)", user)
+        db.execute("DELETE FROM days WHERE user = ifnull(?, user)", [user])
         db.execute("DELETE FROM features WHERE id NOT IN (SELECT ifnull(features, 0) FROM entries)")
         db.execute("INSERT INTO pieces (pieces) VALUES ('optimize')")  # or pieces would remain
         return count
@@ -152,15 +152,15 @@ def _insert(db: sqlite3.Connection, news: list[Judged]) -> None:
     db.executemany(_COUNT, [(*key, count, spam[key]) for key, count in messages.items()])
 
 
-def _amend(db: sqlite3.Connection, news: Judged | Filed) -> bool:
+def _amend(db: sqlite3.Connection, news: Judged | Moved) -> bool:
     """A message stands once, though the watcher sees it after another door. False if it is new."""
-    later = news if isinstance(news, Filed) else news.entries[0]
+    later = news if isinstance(news, Moved) else news.entries[0]
     # A lone Maildir teaches the site, whoever the door took its mail to be for.
     copies = _copies(db, None if later.user == SITE else later.user, later.identity)
     if not copies:
         return False
     id, door = copies[0]
-    if isinstance(later, Filed):
+    if isinstance(later, Moved):
         db.execute("UPDATE entries SET action = ? WHERE id = ?", (later.action, id))
         return True
     if door == "watcher":  # it was delivered again
