@@ -73,6 +73,11 @@ def close(client: IMAPClient) -> None:
         client.shutdown()
 
 
+def ends_all(error: Exception) -> bool:
+    """Whether the connection is lost or throttled, rather than one command refused."""
+    return isinstance(error, exceptions.IMAPClientAbortError) or "throttled" in str(error).lower()
+
+
 @contextmanager
 def explained(url: ImapUrl) -> Iterator[None]:
     try:

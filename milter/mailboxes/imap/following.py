@@ -152,10 +152,8 @@ class _Follower(threading.Thread):
     def _glance(self, box: Mailbox, folder: ImapFolder) -> None:
         try:
             box.tracker.glance(folder)
-        except exceptions.IMAPClientAbortError:
-            raise
         except exceptions.IMAPClientError as error:  # Exchange lists folders that it will not open
-            if _BACKOFF.search(str(error)):
+            if connection.ends_all(error):
                 raise
             log.debug("%s: %s", self.name, printable(str(error)[:200]))
 

@@ -12,6 +12,7 @@ from imapclient import exceptions
 
 from classifier.text import printable
 from milter.filtering.screening import Screened, Screener
+from milter.mailboxes.imap import connection
 from milter.mailboxes.imap.fetching import Fetched
 from milter.mailboxes.imap.record import Record, Seen, Stay, Task
 from milter.mailboxes.imap.server import INBOX, ImapFolder, Server
@@ -141,10 +142,8 @@ class Mailbox:
                 self.has_filed = True
             elif moves:
                 log.info("%s: would move it to Junk", self._shown(stay))
-        except exceptions.IMAPClientAbortError:
-            raise
         except exceptions.IMAPClientError as error:
-            if "throttled" in str(error).lower():
+            if connection.ends_all(error):
                 raise
             self._refused_at, cause = time.monotonic(), printable(str(error)[:200])
             log.error("%s: spam stays in the inbox for now: %s", self._shown(stay), cause)
