@@ -233,14 +233,14 @@ def test_a_move_stays_in_its_users_maildir_and_is_undone_to_its_folder(tmp_path)
         kept = ann.put(raw, ".Lists", ":2,S")
         bob.put(raw, ".Lists", ":2,S")
         w.rescan()
-        assert not moving.move(settings, "eve", identity(raw), True)
-        assert not moving.move(settings, "bob", identity(ham()), True)
-        for to_junk, folder in (True, ".Junk"), (True, ".Junk"), (False, ".Lists"):
-            assert moving.move(settings, "Bob", identity(raw), to_junk)
+        assert moving.move(settings, "eve", identity(raw), True) is None
+        assert moving.move(settings, "bob", identity(ham()), True) is None
+        for folder, moved in (".Junk", True), (".Junk", False), (".Lists", True):
+            assert moving.move(settings, "Bob", identity(raw), folder == ".Junk") is moved
             (file,) = bob.copies(raw)
             assert (file.parent.parent.name, file.name[-4:]) == (folder, ":2,S")
         bob.move(file, ".Trash")
-        assert not moving.move(settings, "bob", identity(raw), True)
+        assert moving.move(settings, "bob", identity(raw), True) is None
         w.rescan()
         assert ann.copies(raw) == [kept] and not w.taught
 

@@ -32,15 +32,16 @@ class _Seen(NamedTuple):
     stem: str
 
 
-def move(settings: Settings, user: str, identity: bytes, to_junk: bool) -> bool:
-    """Whether the message now lies in Junk, or else outside it, in a Maildir of this user.
+def move(settings: Settings, user: str, identity: bytes, to_junk: bool) -> bool | None:
+    """True if it was moved, False if it lay there already, None if no Maildir of the user has it.
 
     From Junk it goes to the inbox, or back to where an earlier call found it. Mail in Trash stays
     there. Raises OSError if the Maildir cannot be changed, and StoreError if the record is bad.
     """
     if settings.dry_run:
-        return False
-    name, done = settings.users().name(user), False
+        return None
+    name = settings.users().name(user)
+    moved: list[bool] = []  # for each copy
     for home in homes.find(settings).values():
         # The one Maildir that teaches the site gets mail under any of its owner's addresses.
         if home.user not in (name, ""):
@@ -50,9 +51,9 @@ def move(settings: Settings, user: str, identity: bytes, to_junk: bool) -> bool:
             if not (trail := _trail(settings.state, home.path, identity)):
                 break
             with closing(Disk(home)) as disk, suppress(FileNotFoundError, Later):
-                done |= _Move(disk, settings, identity, trail).make(to_junk)
+                moved += _Move(disk, settings, identity, trail).make(to_junk)
                 break
-    return done
+    return any(moved) if moved else None
 
 
 def note(identity: bytes, *, to_junk: bool) -> str:
@@ -79,17 +80,17 @@ class _Move:
         for _ in self.folders.discover(settings):
             pass
 
-    def make(self, to_junk: bool) -> bool:
-        """Raises Later if the message is not where it was last seen."""
-        roles, found = self.folders.roles, False
+    def make(self, to_junk: bool) -> list[bool]:
+        """Whether each copy was moved. Raises Later if the message is not where it was last seen."""
+        roles, found = self.folders.roles, []
         for place in self._candidates():
             with suppress(Unfit), self.disk.message(place, self.settings.max_message_bytes) as file:
                 if (
                     identity_of(verdicts.untagged(file.raw, self.settings.subject_tag))
                     == self.identity
                 ):
-                    found = True
-                    if (roles[place.folder] is Role.JUNK) != to_junk:
+                    found.append((roles[place.folder] is Role.JUNK) != to_junk)
+                    if found[-1]:
                         self._rename(file, to_junk)
         if not found and (role := roles.get(self.trail[-1].folder)) and _is_filed(role):
             raise Later
