@@ -1,12 +1,14 @@
 """One message or table row, with where it came from."""
 
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from classifier.corpus import packing
 from classifier.corpus.folders import Role
 from classifier.errors import DataError
+from classifier.text import printable
 
 _FIRST_READ = 32 * 1024
 
@@ -37,7 +39,7 @@ class Filed(NamedTuple):
 
 class Document(NamedTuple):
     source: str  # a path, with ":N" for the Nth message of an mbox or line of a table
-    label: str | None
+    label: str | None  # "" for an empty cell in a table's column of labels
     data: bytes | None = None  # None: it is left in its file, for a worker to read
     filed: Filed | None = None
     span: tuple[str, int, int] | None = None  # an mbox, an offset and a length
@@ -66,25 +68,43 @@ class Document(NamedTuple):
 
 def text_document(source: str, label: str | None, text: str) -> Document:
     """Plain text as a message with no headers, so that "Note: call me" stays text."""
-    return Document(source, label, b"\n" + text.encode())
+    return Document(source, label, b"\n" + text.encode(errors="replace"))
 
 
 def labelled_only(documents: Iterable[Document]) -> Iterator[Document]:
     """Raises DataError at a document with no label, or if there are no documents."""
     empty = True
-    for document in documents:
+    for document in without_blanks(documents):
         if not document.label:
             if document.filed:  # a folder such as All Mail or "Old spam" says nothing for sure
                 continue
             raise DataError(
                 f"{document.source} has no label",
-                "use class sub-folders or ham*/spam* file names, "
+                "use a folder for each class or ham*/spam* file names, "
                 "--label-column for a table, or --lines for a file of one document a line",
             )
         empty = False
         yield document
     if empty:
         raise DataError("the corpus is empty", "name a source that holds labelled documents")
+
+
+def without_blanks(documents: Iterable[Document]) -> Iterator[Document]:
+    """Leaves out the rows that nobody has labelled, and says so."""
+    blank = []
+    for document in documents:
+        if document.label == "":
+            blank.append(document.source)
+        else:
+            yield document
+    if blank:
+        more = f" and {len(blank) - 1:,} more" * (len(blank) > 1)
+        note(f"left out for having a blank label: {blank[0]}{more}")
+
+
+def note(text: str) -> None:
+    """For a choice that was made about the input, and that its owner may not expect."""
+    print("hamwise:", printable(text), file=sys.stderr)
 
 
 def _from_mbox(path: str, offset: int, length: int) -> bytes:

@@ -21,7 +21,7 @@ _ENCRYPTED = b"CRYPTED\x03\x07"  # by Dovecot's mail_crypt
 _NO_MAIL = {
     (b"\xd0\xcf\x11\xe0",): ("an Outlook .msg or an old Office file", "save it as .eml or .csv"),
     (b"!BDN",): ("an Outlook .pst file", "convert it to mbox, as readpst does"),
-    (b"PK\x03\x04",): ("a zip archive or an Office file", "unpack it, or name a table *.xlsx"),
+    (b"PK\x03\x04",): ("a zip archive or an Office file", "unpack it, or save a table as .xlsx"),
     (b"7z\xbc\xaf", b"Rar!\x1a", b"\x04\x22\x4d\x18"): ("an archive", "unpack it first"),
     (b"%PDF-1.", b"%PDF-2."): ("a PDF file", "save the message itself, as .eml"),
     (b"\x89PNG", b"\xff\xd8\xff", b"GIF89a"): ("a picture", "save the message itself, as .eml"),
@@ -127,7 +127,7 @@ def attached(raw: bytes) -> list[bytes]:
 
 
 def _parts(part: mime.Part) -> list[mime.Part]:
-    return mime._inner(part, mime.MAX_PARTS) if part.media_type.startswith(b"multipart/") else []
+    return mime.children(part) if part.media_type.startswith(b"multipart/") else []
 
 
 def _content(part: mime.Part) -> bytes:

@@ -18,7 +18,7 @@ from classifier.corpus.document import Document, Filed
 from classifier.corpus.folders import Role, role
 from classifier.errors import DataError, MissingInputError
 
-_TABLES = (".csv", ".tsv", ".tab", ".xlsx")
+_TABLES = (".csv", ".tsv", ".tab", ".xlsx", ".xlsm")
 _INDEXES = ("index", ".idx")
 _ARCHIVES = (".gz", ".tgz", ".bz2", ".xz", ".zst", ".zip", ".tar", ".7z")
 _INDEX_LINE = re.compile(r'\s*"?([^\s,;"]+)"?[\s,;]+"?(.*?)"?[\s,;]*')
@@ -41,6 +41,7 @@ class Sources:
     trash_folders: tuple[str, ...] = ()
     table_rows: Callable[[str], Iterator[Document]] = _table_rows
     all_tables: bool = False  # every file is a table, whatever its name
+    classes_apart: bool = False  # a folder of messages is a class, even if it is the only source
 
     def documents(self, sources: Iterable[str]) -> Iterator[Document]:
         sources = list(sources)
@@ -48,9 +49,10 @@ class Sources:
             if source != "-" and not os.path.exists(source):
                 raise MissingInputError(f"{source}: no such file or folder")
             _refuse_archive(source)
-        return chain.from_iterable(map(self._source, sources))
+        apart = self.classes_apart or len(sources) > 1
+        return chain.from_iterable(self._source(source, apart) for source in sources)
 
-    def _source(self, source: str) -> Iterator[Document]:
+    def _source(self, source: str, apart: bool) -> Iterator[Document]:
         if source == "-":
             yield from mbox.documents("-", sys.stdin.buffer, None, None, self._role)
         elif os.path.isdir(source):
@@ -59,7 +61,7 @@ class Sources:
             elif mailboxes.holds_mboxes(source) and not _label_of_folder(source):
                 yield from mailboxes.in_mboxes(source, self._role)
             else:
-                yield from self._folder(source)
+                yield from self._folder(source, _class_of(source) if apart else None)
         elif self.all_tables or source.lower().endswith(_TABLES):
             yield from self.table_rows(source)
         else:
@@ -115,6 +117,15 @@ def _labelled(maildir: str, label: str | None) -> Iterator[Document]:
     """A Maildir that is one class of a corpus, and nobody's mailbox."""
     for document in mailboxes.in_maildir_folder(maildir, Filed(maildir, Role.ORDINARY)):
         yield Document(document.source, label)
+
+
+def _class_of(folder: str) -> str | None:
+    """The folder's own name, unless sub-folders or the names of most files give the classes."""
+    entries = mailboxes.listing(folder)
+    named = sum(bool(_label_in_name(entry.name)) for entry in entries)
+    if 2 * named > len(entries) or any(entry.is_dir() for entry in entries):
+        return None
+    return _label_of_folder(folder) or os.path.basename(os.path.abspath(folder))
 
 
 def _label_in_name(path: str) -> str | None:

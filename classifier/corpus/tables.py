@@ -1,4 +1,4 @@
-"""Documents from CSV and TSV files, and from files with one document a line.
+"""Documents from CSV, TSV and .xlsx files, and from files with one document a line.
 
 The separator, the header and the text and label columns are found where they are obvious.
 Where they are not, or a row is malformed, an error names the place and the flag that settles it.
@@ -26,6 +26,11 @@ _MOST_CLASSES = 50  # in a column that is to be taken for the labels without bei
 _LABEL_NAMES = "label class category target posttype sentiment polarity topic isspam spam type v1"
 _TEXT_NAMES = "text message body content tweet sms review comment sentence document title v2"
 _YES_NO = {"1": "spam", "true": "spam", "yes": "spam", "0": "ham", "false": "ham", "no": "ham"}
+_TOTAL = re.compile(
+    r"(?i)(?:grand |sub-?)?(?:totals?|sum|count|rows|records|average|totale|totaal|totalt|gesamt"
+    r"|summe|somme|suma|razem|итого|всего|合计|总计|合計|합계)(?: \w+)?[:.]?"
+)
+_FIGURE = re.compile(r"[\d\s.,'%()-]*|\d+ \w+|=.*")
 _CONDITION = re.compile(r"(.+?)(!?=)(.*)", re.DOTALL)
 # Most TSV has no quoting, so a quote counts only if it closes the cell and swallows no other row.
 _TSV_CELL = re.compile(r'(?:"((?>(?:[^"\n]+|""|\n(?![^\n"]*\t))*))"|([^\t\n]*))(\t|\n|\Z)')
@@ -52,6 +57,7 @@ class Layout:
     where: tuple[str, ...] = ()  # COLUMN=A,B or COLUMN!=A,B
     header: bool | None = None
     encoding: str = "utf-8"
+    sheet: str = ""
 
 
 def rows(path: str, layout: Layout | None = None) -> Iterator[Document]:
@@ -66,13 +72,17 @@ def rows(path: str, layout: Layout | None = None) -> Iterator[Document]:
         label = "" if labels is None else row.cell(labels)
         label = spellings.setdefault(_value(label), label)
         found.append((row.line, label, "\n".join(table.text(row, column) for column in texts)))
-    # A row with neither text nor a real class is a footer or a note.
+    # A row with neither text nor a real class is a footer or a note. So is one at the very end
+    # that has a number for its text and a class of its own.
+    sizes = Counter(label for _, label, _ in found)
+    while len(found) > len(sizes) and sizes[found[-1][1]] == 1 and _FIGURE.fullmatch(found[-1][2]):
+        del sizes[found.pop()[1]]
     real = {label for _, label, text in found if text.strip()}
     if not real:
         raise DataError(f"{path}: the text column is empty", "name another with --text-column")
     for line, label, text in found:
         if text.strip() or (label and label in real):
-            yield text_document(f"{path}:{line}", label or None, text)
+            yield text_document(f"{path}:{line}", label if any(real) else None, text)
 
 
 def lines(path: str, encoding: str = "utf-8") -> Iterator[Document]:
@@ -101,17 +111,10 @@ class _Table:
     def __init__(self, path: str, layout: Layout) -> None:
         self.path, self.layout = path, layout
         self.conditions = [_condition(text) for text in layout.where]
-        text = read_text(path, layout.encoding)
-        if text[:100].count("\0") > 10:
-            raise DataError(f"{path} is not UTF-8 text", "save it as CSV, or give --encoding")
-        self.separator = _separator(text[:200_000])
-        try:
-            found = [row for row in _parse(text, self.separator) if "".join(row.cells).strip()]
-        except csv.Error as error:
-            raise DataError(
-                f"{path}:{error}", 'a quote inside a quoted cell is written ""'
-            ) from None
+        self.separator, found = _read(path, layout)
         self.header, self.rows = self._part_header(found)
+        while len(self.rows) > 2 and _is_total(self.rows[-1]):
+            self.rows.pop()
         if not self.rows:
             raise DataError(f"{path} has no rows")
         widths = [len(row.cells) for row in self.rows if row.filled > 1] or [1]
@@ -215,6 +218,28 @@ class _Table:
         names |= {*_LABEL_NAMES.split(), *_TEXT_NAMES.split(), "subject"}
         cells = [_plain(cell) for cell in row.cells if cell.strip()]
         return len(names.intersection(cells)) >= min(2, len(cells))
+
+
+def _read(path: str, layout: Layout) -> tuple[str, list[_Row]]:
+    """The separator, and the rows that are not empty."""
+    if path.lower().endswith((".xlsx", ".xlsm")):
+        from classifier.corpus import sheets
+
+        numbered = enumerate(sheets.cells(path, layout.sheet), 1)
+        return ",", [_Row(line, cells) for line, cells in numbered if "".join(cells).strip()]
+    text = read_text(path, layout.encoding)
+    if text[:100].count("\0") > 10:
+        raise DataError(f"{path} is not UTF-8 text", "save it as CSV, or give --encoding")
+    separator = _separator(text[:200_000])
+    try:
+        return separator, [row for row in _parse(text, separator) if "".join(row.cells).strip()]
+    except csv.Error as error:
+        raise DataError(f"{path}:{error}", 'a quote inside a quoted cell is written ""') from None
+
+
+def _is_total(row: _Row) -> bool:
+    first, *others = (cell.strip() for cell in row.cells if cell.strip())
+    return bool(_TOTAL.fullmatch(first)) and all(map(_FIGURE.fullmatch, others))
 
 
 def _heads(first: _Row, below: list[_Row]) -> bool:

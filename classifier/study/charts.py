@@ -1,9 +1,8 @@
-"""Line charts. Drawing needs matplotlib, the extra "plots"; without it UnavailableError says so."""
+"""Charts and formulae. They need the extra "plots"; without it UnavailableError says so."""
 
 import io
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from itertools import cycle
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,6 +12,7 @@ from classifier.text import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 FORMATS = ("svg", "png", "pdf")
 _STYLE: Any = {
@@ -20,12 +20,12 @@ _STYLE: Any = {
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "svg.fonttype": "none",
     "svg.hashsalt": "hamwise",  # so that the same chart gives the same file
     "pdf.fonttype": 42,
 }
 # Okabe and Ito's, which stay apart for colour-blind readers.
 _COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"
+_MOST_NUMBERED, _MOST_NAMED = 25, 60  # classes in a confusion matrix
 
 
 class Series(NamedTuple):
@@ -64,28 +64,80 @@ class Chart(NamedTuple):
         if any(line.name for line in self.series):
             axes.legend(fontsize=8, framealpha=0.7, edgecolor="none")
 
-    def image(self, kind: str) -> bytes:
-        with drawing():
-            from matplotlib.figure import Figure
-
-            figure, file = Figure((6.2, 3.2), layout="constrained"), io.BytesIO()
-            self.draw(figure.subplots())
-            unstamped = {"Date": None, "Creator": None} if kind == "svg" else None
-            figure.savefig(file, format=kind, dpi=130, metadata=unstamped)
-        return file.getvalue()
+    def image(self, kind: str, dpi: int = 130) -> bytes:
+        words = str([(line.name, [x for x, _ in line.points]) for line in self.series])
+        return _image(lambda f: self.draw(f.subplots()), (6.2, 2.8), self.across + words, kind, dpi)
 
 
-def require() -> None:
+class Confusion(NamedTuple):
+    classes: Sequence[str]
+    counts: Sequence[Sequence[int]]  # a row for each true class
+
+    def draw(self, figure: "Figure") -> None:
+        """Shaded by the share of each row, or the largest class would be all that shows."""
+        axes, size = figure.subplots(), len(self.classes)
+        shares = [[100 * count / (sum(row) or 1) for count in row] for row in self.counts]
+        shades = axes.imshow(shares, cmap="Blues", vmin=0, vmax=100, interpolation="nearest")
+        figure.colorbar(shades, label="Share of the true class (%)", shrink=0.8)
+        axes.set(xlabel="Guessed class", ylabel="True class")
+        style: Any = {"fontsize": min(9, 135 / size) if size <= _MOST_NUMBERED else 4}
+        if size <= _MOST_NAMED:
+            names = [printable(name)[:30] for name in self.classes]
+            axes.set_yticks(range(size), names, **style)
+            axes.set_xticks(
+                range(size), names, rotation=45, ha="right", rotation_mode="anchor", **style
+            )
+        for true, row in enumerate(self.counts if size <= _MOST_NUMBERED else ()):
+            for guess, count in enumerate(row):
+                colour = "white" if shares[true][guess] > 55 else "black"
+                shown = f"{count:,}" if count or size < 6 else ""
+                axes.text(guess, true, shown, ha="center", va="center", color=colour, **style)
+
+    def image(self, kind: str, dpi: int = 130) -> bytes:
+        height = min(2.2 + 0.22 * len(self.classes) + 0.04 * max(map(len, self.classes)), 5.8)
+        return _image(self.draw, (height + 0.9, height), "".join(self.classes), kind, dpi)
+
+
+def formula(tex: str, kind: str, dpi: int = 130) -> bytes:
+    def draw(figure: "Figure") -> None:
+        figure.text(0, 0, f"${tex}$", size=11, parse_math=True, math_fontfamily="cm")
+
+    return _image(draw, None, "", kind, dpi)
+
+
+def require(*more: str) -> None:
     """Call it before the long work that the charts are to show."""
-    if find_spec("matplotlib") is None:
-        raise UnavailableError("plots need matplotlib", "run `pip install '.[plots]'` in the clone")
+    for library in "matplotlib", *more:
+        if find_spec(library) is None:
+            raise UnavailableError(
+                f"plots and reports need {library}", "run `pip install '.[plots]'` in the clone"
+            )
 
 
-@contextmanager
-def drawing() -> Iterator[None]:
+def _image(
+    draw: Callable[["Figure"], None],
+    inches: tuple[float, float] | None,
+    words: str,
+    kind: str,
+    dpi: int,
+) -> bytes:
+    """With no size given, it is cut to what was drawn."""
     require()
     import matplotlib
+    from matplotlib.figure import Figure
 
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+    from classifier.study import fonts
+
+    # An SVG chart leaves its words to the viewer's fonts, but a formula needs its own shapes.
+    style = _STYLE | {"font.family": [*fonts.families(words), "sans-serif"]}
+    style["svg.fonttype"] = "none" if inches else "path"
+    with matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        yield
+        figure, file = Figure(inches, layout="constrained" if inches else None), io.BytesIO()
+        draw(figure)
+        unstamped = {"Date": None, "Creator": None} if kind == "svg" else None
+        cut = None if inches else "tight"
+        figure.savefig(
+            file, format=kind, dpi=dpi, metadata=unstamped, bbox_inches=cut, pad_inches=0.03
+        )
+    return file.getvalue()

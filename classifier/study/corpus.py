@@ -8,6 +8,7 @@ import numpy as np
 
 from classifier.corpus import batches
 from classifier.corpus.document import Document, labelled_only
+from classifier.errors import DataError
 from classifier.features.extract import Features, join
 from classifier.study import terms, words
 from classifier.study.reading import Reading
@@ -33,6 +34,13 @@ class Corpus:
             [] if test is None else list(labelled_only(test)),
             [document._replace(label=None) for document in unlabelled],
         )
+        trained, tested = ({str(one.label) for one in part} for part in parts[:2])
+        if tested and trained.isdisjoint(tested):
+            raise DataError(
+                f"training has the classes {', '.join(sorted(trained)[:5])}, but the test "
+                f"documents are labelled {', '.join(sorted(tested)[:5])}",
+                f"say which is which, as in --relabel {min(tested)}={min(trained)}",
+            )
         self.documents = [document for part in parts for document in part]
         ends = np.cumsum([len(part) for part in parts])
         self.labelled, self.test, self.unlabelled = np.split(np.arange(ends[-1]), ends[:2])

@@ -1,10 +1,9 @@
 """What a model has learned, in a form that people read."""
 
-import csv
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any, TextIO
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from classifier.text import printable
 TopWords = dict[str, list[tuple[str, float]]]
 
 _PIECE = re.compile(r"\[.+\]")
+_SHAPE = re.compile(r"<.*0.*>")
 
 
 def top_words(model: TextModel, how_many: int) -> TopWords:
@@ -34,6 +34,28 @@ def top_words(model: TextModel, how_many: int) -> TopWords:
         best = np.argsort(-leads, kind="stable")[:how_many].tolist()
         top[name] = [(words[column], float(leads[column])) for column in best if leads[column] > 0]
     return top
+
+
+def most_frequent(model: TextModel, how_many: int) -> TopWords:
+    """For each class, the words that training saw most often in it, with their counts."""
+    words, top = model.words(), {}
+    for name, counts in zip(model.classes, model.counts() * _single(model, words), strict=True):
+        least = max(np.sort(counts)[-how_many:][0], 1)
+        ranked = sorted(np.flatnonzero(counts >= least), key=lambda at: (-counts[at], words[at]))
+        top[name] = [(words[at], counts[at].item()) for at in ranked[:how_many]]
+    return top
+
+
+def _single(model: TextModel, words: list[str]) -> np.ndarray:
+    """Pieces, pairs and shapes would crowd out the words that they are made of."""
+    setup = model.setup
+    made = [
+        " " in word
+        or bool(setup.characters and _PIECE.fullmatch(word))
+        or bool(setup.shapes and _SHAPE.fullmatch(word))
+        for word in words
+    ]
+    return ~np.array(made, bool)
 
 
 def top_evidence(model: Model, raws: Iterable[bytes], how_many: int) -> TopWords:
@@ -74,25 +96,3 @@ def tree_lines(node: dict[str, Any], answer: str = "", indent: int = 0) -> Itera
     yield printable(f"{'    ' * indent}{answer}{asks} ({node['documents']:,} documents)")
     for reply, child in node.get("branches", {}).items():
         yield from tree_lines(child, f"{reply}: ", indent + 1)
-
-
-def write_word_table(model: TextModel, file: TextIO) -> None:
-    """CSV: number, word, then its count and smoothed probability in each class."""
-    words, counts, smoothing = model.words(), model.counts(), model.setup.smoothing
-    if model.setup.learner == "bernoulli":
-        sizes = np.array([[model.trained_on[name]] for name in model.classes])
-        shares = (counts + smoothing) / (sizes + 2 * smoothing)
-    else:
-        shares = np.exp(bayes.log_shares(counts.astype(float), smoothing))
-    writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    heads = [f"{figure} {name}" for name in model.classes for figure in ("count", "probability")]
-    writer.writerow(["number", "word", *map(printable, heads)])
-    for number, column in enumerate(sorted(range(len(words)), key=words.__getitem__), 1):
-        pairs = zip(counts[:, column].tolist(), shares[:, column].tolist(), strict=True)
-        figures = [figure for count, share in pairs for figure in (count, float(f"{share:.12g}"))]
-        writer.writerow([number, _inert(words[column]), *figures])
-
-
-def _inert(word: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula, even a quoted one."""
-    return "'" * word.startswith(("=", "+", "-", "@")) + printable(word)

@@ -55,7 +55,7 @@ class Reading(NamedTuple):
         return head + (body if self.quotes else _QUOTE.sub(b"", body))
 
     def _decoded(self, raw: bytes) -> tuple[bytes, bytes]:
-        mail = message.read(raw)
+        mail = message.read(raw, attachments=False)
         text = mail.text
         if not (self.quotes and self.signatures):
             # The filter's reader joins the lines of a long text, and these two go by lines.

@@ -5,7 +5,7 @@ A value that is unknown or out of range raises UsageError.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -13,7 +13,16 @@ from classifier.errors import UsageError
 
 Choices = Mapping[str, Any]  # the settings that a user gave, and perhaps a "preset"
 
-STRIPPABLE = ("headers", "verdicts", "quotes", "signatures", "html", "digits", "punctuation")
+STRIPPABLE = (
+    "headers",
+    "verdicts",
+    "quotes",
+    "signatures",
+    "html",
+    "digits",
+    "punctuation",
+    "non-ascii",
+)
 
 _CLASSIC = {"values": "counts"}
 # What each learner is given unless the user says otherwise.
@@ -34,6 +43,16 @@ LEARNERS: dict[str, Choices] = {
     },
     "softmax": {"values": "tfidf", "cost": 10.0},
     "tree": {"values": "presence"},
+}
+_BAYES = "multinomial", "bernoulli", "complement", "weighted"
+# The learners that heed a setting, where not all do.
+_HEEDED_BY = {
+    "smoothing": _BAYES,
+    "cost": ("weighted", "softmax"),
+    "penalty": ("softmax",),
+    "depth": ("tree",),
+    "em_rounds": _BAYES,
+    "unlabelled": _BAYES,
 }
 PRESETS: dict[str, Choices] = {
     "textbook": {
@@ -115,6 +134,7 @@ class Setup:
     learner: str = _setting("weighted", _one_of(*LEARNERS), "NAME", ", ".join(LEARNERS))
     smoothing: float = _setting(1.0, _number(float, 1e-12, 1e9), "X", "added to every count")
     cost: float = _setting(1.0, _number(float, 1e-9, 1e9), "X", "of errors; less regularises more")
+    penalty: str = _choice("l2|l1", "on softmax's weights; l1 sets most of them to 0")
     depth: int = _whole(0, "the most questions that a tree asks; 0 for no limit")
     calibration: str = _choice("none|platt|isotonic", "fitted to scores from inner folds")
     labelled_fraction: float = _share(1.0, "hide the labels of the other training documents")
@@ -157,6 +177,28 @@ def resolve(choices: Choices) -> Setup:
     if setup.training_fraction == 0:
         raise UsageError("a training-fraction of 0 leaves nothing to train on")
     return setup
+
+
+def combined(shared: Choices, own: Choices) -> dict[str, Any]:
+    """One set-up's choices over those for all. What is stripped for all stays stripped."""
+    both = {**shared, **own}
+    if "strip" in shared:
+        both["strip"] = tuple(sorted({*shared["strip"], *own.get("strip", ())}))
+    return both
+
+
+def check_used(names: Iterable[str], setups: Sequence[Setup]) -> None:
+    """Raises UsageError for a setting that none of the set-ups would heed."""
+    learners = sorted({setup.learner for setup in setups})
+    for name in names:
+        heeding = _HEEDED_BY.get(name, learners)
+        if not any(learner in heeding for learner in learners):
+            raise UsageError(
+                f"{name.replace('_', '-')} has no effect on the learner {' or '.join(learners)}",
+                f"it is for {', '.join(heeding)}",
+            )
+        if name == "select" and not any(setup.keep for setup in setups):
+            raise UsageError("select has no effect without keep", "say how many words to keep")
 
 
 def restore_setup(stored: Choices) -> Setup:

@@ -41,7 +41,9 @@ def grid(shared: Choices, ranges: Sequence[str]) -> list[Point]:
     for values_at in product(*axes.values()):
         typed = dict(zip(axes, values_at, strict=True))
         chosen = dict(setup.parse(name, value) for name, value in typed.items())
-        points.append(Point(typed, setup.resolve({**shared, **chosen})))
+        points.append(Point(typed, setup.resolve(setup.combined(shared, chosen))))
+    setups = [point.setup for point in points]
+    setup.check_used([*shared, *(name.replace("-", "_") for name in axes)], setups)
     return points
 
 

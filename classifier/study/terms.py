@@ -92,6 +92,8 @@ def _normalised(words: Words, setup: Setup) -> tuple[list[str], np.ndarray]:
         found = [_DIGITS.sub("", word) for word in found]
     if "punctuation" in setup.strip:
         found = [_PUNCTUATION.sub("", word) for word in found]
+    if "non-ascii" in setup.strip:
+        found = [word.encode("ascii", "ignore").decode() for word in found]
     if setup.tokens == "words":
         found = [word if word.isalnum() or _WORDLIKE.search(word) else "" for word in found]
     if stop := set(setup.stop_words):

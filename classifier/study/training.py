@@ -75,7 +75,7 @@ def _uncalibrated(
     elif setup.learner == "softmax":
         from classifier.study.learners import softmax
 
-        predictor = softmax.fit(rows, labels, classes, setup.cost)
+        predictor = softmax.fit(rows, labels, classes, setup.cost, setup.penalty)
     elif setup.learner == "weighted":
         costs = np.where(labels < 0, _GUESS_COST * guess, 1) * setup.cost
         labels = _guessed(terms, labels, classes, setup) if guess else labels

@@ -7,7 +7,6 @@ import json
 import math
 import sys
 from collections.abc import Sequence
-from functools import partial
 
 from classifier import loading
 from classifier.corpus.batches import process, with_progress
@@ -17,6 +16,7 @@ from classifier.scoring.verdict import Verdict
 from classifier.text import printable
 from hamwise import options
 from hamwise.options import source_options
+from milter.senders.checking import Senders
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -36,9 +36,13 @@ def run(args: argparse.Namespace) -> int:
         documents = with_progress(documents, "Classifying")
     if chosen.classes == HAM_SPAM:
         scorer, user = options.scorer_from(settings, chosen), options.user_from(args, settings)
-        judge = partial(scorer.verdicts, user=user)
-        # As the doors do, and so with any wrapper left on: a sender can forge one.
+        senders = Senders(settings)
+
+        def judge(raws: list[bytes]) -> list[Verdict]:
+            return scorer.score(raws, user, senders.checks(raws, user, scorer)).verdicts
+
         line = _verdict_json if args.json else _verdict_line
+        # Read as at the doors, and so with any wrapper left on: a sender can forge one.
         for batch, verdicts in process(judge, documents, args.jobs, Document.read):
             sys.stdout.write("".join(map(line, [d.source for d in batch], verdicts)))
     else:

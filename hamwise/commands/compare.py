@@ -35,11 +35,15 @@ def run(args: argparse.Namespace) -> int:
 
     settings, shared = options.settings_from(args), study_options.choices_from(args)
     setups = {
-        phrase: setup.resolve(shared | setup.parse_choices(phrase))
+        phrase: setup.resolve(setup.combined(shared, setup.parse_choices(phrase)))
         for phrase in args.setups or _USUAL
     }
     if len(setups) < 2:
         raise UsageError("a comparison needs two different set-ups", "give --setup again")
+    for phrase, chosen in setups.items():
+        setup.check_used(setup.parse_choices(phrase), [chosen])
+    setup.check_used(shared, list(setups.values()))
+    study_options.check_unlabelled(args, list(setups.values()))
     corpus = study_options.corpus_from(args, settings)
     splits, method = study_options.splits_from(args, corpus)
     results = dict(zip(setups, experiment.test_each(corpus, setups.values(), splits), strict=True))
@@ -60,7 +64,7 @@ def run(args: argparse.Namespace) -> int:
         display.table(display.result_rows(results)),
         display.table(rows, left=2),
         "Points, won and lost are the second's. A p under 0.05 is unlikely to be chance.",
-        *display.overlap_note(next(iter(figures.values())), with_accuracy=False),
+        *display.caveats(next(iter(figures.values())), with_accuracy=False),
         sep="\n\n",
     )
     return 0

@@ -8,22 +8,22 @@ folds). With --replay: score each message in turn, and then teach it.
 import argparse
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
 
 from classifier import files, loading
 from classifier.corpus.batches import with_progress
-from classifier.corpus.document import labelled_only
+from classifier.corpus.document import Document, labelled_only
 from classifier.errors import UsageError
 from classifier.labels import HAM_SPAM
 from classifier.lessons.opening import open_store
-from classifier.lessons.store import FILE_NAME
+from classifier.lessons.records import FILE_NAME
 from classifier.lessons.users import SITE
 from classifier.mail.identity import identity
 from classifier.scoring.replay import replay
-from classifier.study import experiment, setup
+from classifier.study import charts, experiment, listings
 from classifier.study.evaluation import display, metrics, predictions
 from classifier.study.evaluation.predictions import Predictions, ham_spam_scores
 from classifier.training import overlap
@@ -41,6 +41,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--scores", metavar="FILE", type=Path, help="write each document's scores as JSON Lines"
     )
     parser.add_argument(
+        "--results", metavar="FILE", help="write each document's text and result; - prints them"
+    )
+    study_options.add_format(parser)
+    parser.add_argument(
+        "--plot", metavar="FILE", type=Path, help="draw the confusion matrix: .svg, .png or .pdf"
+    )
+    parser.add_argument(
         "--false-positive-rate",
         metavar="F",
         type=study_options.share,
@@ -55,32 +62,51 @@ def run(args: argparse.Namespace) -> int:
     settings, choices = options.settings_from(args), study_options.choices_from(args)
     splitting = args.folds or args.holdout or args.test or args.test_where
     trains = bool(splitting or args.unlabelled or choices.keys() - {"seed"})
-    if trains and (args.replay or args.model not in (None, "none")):
-        flag = "--replay" if args.replay else "--model"
-        raise UsageError(f"{flag} tests a model as it is", "leave out the flags that train one")
-    if args.scores:
-        study_options.check_output(args.scores, args)
+    _check(args, trains)
+    kind = args.plot and study_options.check_plot(args.plot, args)
+    documents: Iterable[Document]
     if trains:
-        corpus = study_options.corpus_from(args, settings)
+        chosen, corpus = study_options.setup_from(args), study_options.corpus_from(args, settings)
         splits, method = study_options.splits_from(args, corpus)
-        chosen = setup.resolve(choices)
         tested, method = experiment.test(corpus, chosen, splits), f"{chosen.learner}, by {method}"
-    elif args.replay:
-        tested, method = _replayed(args, settings), "replay"
+        documents = corpus.documents
     else:
-        tested, method = _as_it_is(args, settings), settings.model or "the installed filter"
+        documents = labelled_only(source_options.documents_from(args, settings))
+        documents = list(documents) if args.results else documents
+        tested = (_replayed if args.replay else _as_it_is)(args, settings, documents)
+        method = "replay" if args.replay else settings.model or "the installed filter"
     figures = metrics.summary(tested, settings.threshold, args.false_positive_rate)
     figures = {"method": method, **figures}
     if args.scores:
         records = tested.records(settings.threshold)
         files.save(args.scores, (f"{json.dumps(record)}\n".encode() for record in records))
-    print(json.dumps(figures) if args.json else display.summary(figures))
+    if args.plot:
+        files.save(args.plot, [charts.Confusion(tested.classes, figures["confusion"]).image(kind)])
+    if args.results:
+        rows = listings.results(tested, {document.source: document for document in documents})
+        study_options.write_listing(args.results, rows, args.format)
+    if args.results != "-":
+        print(json.dumps(figures) if args.json else display.summary(figures))
     return 0
 
 
-def _replayed(args: argparse.Namespace, settings: Settings) -> Predictions:
+def _check(args: argparse.Namespace, trains: bool) -> None:
+    if trains and (args.replay or args.model not in (None, "none")):
+        flag = "--replay" if args.replay else "--model"
+        raise UsageError(f"{flag} tests a model as it is", "leave out the flags that train one")
+    if args.user and (trains or args.replay):
+        raise UsageError("--user has no effect here, where no stored lesson counts", "leave it out")
+    if args.format and not args.results:
+        raise UsageError("--format has no effect without --results")
+    for output in args.scores, args.results:
+        if output not in (None, "-"):
+            study_options.check_output(Path(output), args)
+
+
+def _replayed(
+    args: argparse.Namespace, settings: Settings, documents: Iterable[Document]
+) -> Predictions:
     chosen = loading.load(settings.model)
-    documents = labelled_only(source_options.documents_from(args, settings))
     sources, is_spam, log_odds = [], [], []
     scorer = scorer_for(settings, chosen, read_only=True)
     for document, odds in replay(scorer, with_progress(documents, "Replaying"), args.jobs):
@@ -92,10 +118,12 @@ def _replayed(args: argparse.Namespace, settings: Settings) -> Predictions:
     return Predictions(HAM_SPAM, sources, np.array(is_spam, int), ham_spam_scores(log_odds))
 
 
-def _as_it_is(args: argparse.Namespace, settings: Settings) -> Predictions:
+def _as_it_is(
+    args: argparse.Namespace, settings: Settings, documents: Iterable[Document]
+) -> Predictions:
     chosen = loading.load(settings.model)
-    documents = labelled_only(source_options.documents_from(args, settings))
-    trained = None if settings.model in ("", "none") else overlap.saved_in(Path(settings.model))
+    file = Path(settings.model or loading.SHIPPED)
+    trained = None if settings.model == "none" else overlap.saved_in(file)
     score: Callable[[list[bytes]], np.ndarray] = chosen.scores
     taught = None
     if chosen.classes == HAM_SPAM:

@@ -5,17 +5,15 @@ keeps no words, so give it both: it then shows what weighs most in that mail.
 """
 
 import argparse
-import io
 import json
-import sys
 from pathlib import Path
 from typing import Any
 
-from classifier import files, loading
+from classifier import loading
 from classifier.errors import UsageError
 from classifier.models import model_file
 from classifier.models.model import Model
-from classifier.study import experiment, inspection, setup
+from classifier.study import experiment, inspection, listings
 from classifier.study.evaluation import display
 from classifier.study.learners.tree import Tree
 from classifier.study.text_model import TextModel
@@ -34,7 +32,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--levels", metavar="N", type=options.positive, default=4, help="of a tree (default: 4)"
     )
-    parser.add_argument("--table", metavar="FILE", help="write the word table as CSV; - prints it")
+    parser.add_argument(
+        "--by",
+        choices=("weight", "count"),
+        default="weight",
+        help="rank words by how much they say of a class, or by how often they occur in it",
+    )
+    parser.add_argument("--table", metavar="FILE", help="write the word table; - prints it")
+    study_options.add_format(parser)
     options.add_json(parser)
     source_options.add_sources(parser, nargs="*")
     study_options.add_setup(parser)
@@ -48,28 +53,29 @@ def run(args: argparse.Namespace) -> int:
     settings, choices = options.settings_from(args), study_options.choices_from(args)
     if args.table not in (None, "-"):
         study_options.check_output(Path(args.table), args)
+    if args.format and not args.table:
+        raise UsageError("--format has no effect without --table")
     chosen: Model
     if args.sources and args.model is None:
-        corpus = study_options.corpus_from(args, settings)
-        chosen, _ = experiment.train(corpus, setup.resolve(choices))
-    elif choices:
+        setup = study_options.setup_from(args)
+        chosen, _ = experiment.train(study_options.corpus_from(args, settings), setup)
+    elif choices or args.unlabelled:
         raise UsageError("set-up flags train a model", "give them with SOURCE and no --model")
     else:
         chosen = loading.load(settings.model)
     found: dict[str, Any] = {"trained_on": chosen.contents()[0]["trained_on"]}
     if not isinstance(chosen, TextModel):
-        if args.table:
+        if args.table or args.by == "count":
             raise UsageError("this model keeps no words", "train one with --learner multinomial")
-        raws = (document.read() for document in source_options.documents_from(args, settings))
+        raws = (document.original() for document in source_options.documents_from(args, settings))
         found |= {"learner": "weighted", "top": inspection.top_evidence(chosen, raws, args.top)}
-    elif args.table == "-":
-        inspection.write_word_table(chosen, sys.stdout)
-        return 0
     else:
         if args.table:
-            inspection.write_word_table(chosen, table := io.StringIO())
-            files.save(Path(args.table), [table.getvalue().encode()], 0o600)
-        found |= {"learner": chosen.setup.learner, "top": inspection.top_words(chosen, args.top)}
+            study_options.write_listing(args.table, listings.words(chosen), args.format)
+        if args.table == "-":
+            return 0
+        ranked = inspection.most_frequent if args.by == "count" else inspection.top_words
+        found |= {"learner": chosen.setup.learner, "top": ranked(chosen, args.top)}
         found["vocabulary"] = len(chosen.fitted.vocabulary.keys)
         if isinstance(tree := chosen.fitted.predictor, Tree):
             found["tree"] = inspection.tree_levels(chosen, tree, min(args.levels, _MOST_LEVELS))
@@ -91,7 +97,10 @@ def _text(found: dict[str, Any]) -> str:
         parts.append("\n".join(inspection.tree_lines(found["tree"])))
     for name, words in found["top"].items():
         title = printable(f"{name} ({found['trained_on'][name]:,} documents)")
-        rows = [("", word, f"{weight:.2f}") for word, weight in words]
+        rows = [
+            ("", word, f"{weight:,}" if isinstance(weight, int) else f"{weight:.2f}")
+            for word, weight in words
+        ]
         parts.append(f"{title}\n{display.table(rows, left=2)}".rstrip())
     if "vocabulary" not in found and not any(found["top"].values()):
         parts.append("This model keeps no words. Add a SOURCE to see what weighs most in it.")

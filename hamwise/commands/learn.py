@@ -19,6 +19,7 @@ from classifier.text import printable
 from hamwise import options
 from hamwise.options import source_options
 from hamwise.teaching import teaching
+from milter.senders.checking import Senders
 from milter.settings import Settings
 from milter.teaching.bulk import FORGET, RESULTS, BulkLesson, Orders
 from milter.teaching.teacher import Teacher
@@ -60,6 +61,7 @@ def run(args: argparse.Namespace) -> int:
         if args.dry_run
         else teaching(settings, scorer) as teacher
     ):
+        teacher.proof_of = Senders(settings).proof_of
         if args.all:
             return _learn_all(args, settings, teacher, model, orders)
         bulk = BulkLesson(teacher, model, args.user or "", orders)

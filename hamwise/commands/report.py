@@ -1,14 +1,15 @@
 """Write a study of a corpus as a PDF and a self-contained HTML page.
 
-It has three parts: naive Bayes against the baseline; feature processing, and another learner;
-calibration and the weighted extension. Set-up flags apply to every experiment in it.
+Between its method and its conclusion it has three parts: naive Bayes against the baseline;
+feature processing, and another learner; calibration and the weighted extension. Set-up flags
+apply to every experiment in it.
 """
 
 import argparse
 from pathlib import Path
 
 from classifier import files
-from classifier.study import charts
+from classifier.study import charts, setup
 from classifier.text import printable
 from hamwise import options
 from hamwise.options import study_options
@@ -35,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    charts.require()
+    charts.require("fpdf")
     from classifier.study.report import contents, page, pdf
 
     name = args.output / "report" if args.output.is_dir() else args.output
@@ -44,6 +45,9 @@ def run(args: argparse.Namespace) -> int:
     for path in renderers:
         study_options.check_output(path, args)
     shared = study_options.choices_from(args)
+    learners = [setup.resolve({**shared, "learner": name}) for name in ("weighted", args.rival)]
+    setup.check_used(shared, learners)
+    study_options.check_unlabelled(args, learners)
     corpus = study_options.corpus_from(args, options.settings_from(args))
     splits, method = study_options.splits_from(args, corpus)
     names = ", ".join("/".join(Path(source).resolve().parts[-2:]) for source in args.sources[:3])

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from classifier import files
-from classifier.errors import UsageError
-from classifier.study import charts, experiment, sweep
+from classifier.study import experiment, sweep
 from classifier.study.evaluation import display, metrics
 from classifier.study.evaluation.folds import Split
 from classifier.text import printable
@@ -40,16 +39,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     settings = options.settings_from(args)
     points = sweep.grid(study_options.choices_from(args), args.vary)
-    if args.plot:
-        if args.plot.suffix[1:].lower() not in charts.FORMATS:
-            raise UsageError(f"{args.plot} must end in .svg, .png or .pdf")
-        study_options.check_output(args.plot, args)
-        charts.require()
+    setups = [point.setup for point in points]
+    study_options.check_unlabelled(args, setups)
+    kind = args.plot and study_options.check_plot(args.plot, args)
     corpus = study_options.corpus_from(args, settings)
     splits, method = study_options.validation_from(args, corpus)
-    setups = [point.setup for point in points]
     results: list[dict[str, Any]] = []
-    for point, tested in zip(points, experiment.test_each(corpus, setups, splits), strict=True):
+    validated, apart = experiment.test_each(corpus, setups, splits), []
+    for point, tested in zip(points, validated, strict=True):
         figures = metrics.summary(tested, settings.threshold)
         kept = {name: figures[name] for name in ("accuracy", "accuracy_interval", "macro_f1")}
         results.append({"settings": point.values, "vocabulary": tested.vocabulary, **kept})
@@ -58,16 +55,18 @@ def run(args: argparse.Namespace) -> int:
         for result, tested in zip(results, apart, strict=True):
             result["test_accuracy"] = tested.accuracy
     best = max(range(len(points)), key=lambda at: results[at]["accuracy"])
+    figures = metrics.summary((apart or validated)[best], settings.threshold)
     if args.plot:
-        files.save(args.plot, [sweep.chart(points, results).image(args.plot.suffix[1:].lower())])
+        files.save(args.plot, [sweep.chart(points, results).image(kind)])
     if args.json:
-        print(json.dumps({"method": method, "points": results, "best": results[best]}))
+        overlap = {name: figures[name] for name in ("documents", "also_in_training")}
+        print(json.dumps({"method": method, "points": results, "best": results[best], **overlap}))
         return 0
     print(_table(results), end="\n\n")
     print(printable(f"Best by {method}: {points[best].phrase()}"))
     if not len(corpus.test):
         print("The best of many is flattered. For a fair figure, keep documents back with --test.")
-    for note in display.overlap_note(figures, with_accuracy=False):
+    for note in display.caveats(figures, with_accuracy=False):
         print(note)
     return 0
 

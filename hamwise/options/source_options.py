@@ -6,7 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from classifier.corpus.document import Document
 from classifier.corpus.sources import Sources
+from classifier.errors import UsageError
 from milter.settings import Settings
+
+_NOT_LINES = (".csv", ".tsv", ".xlsx")
 
 
 def add_sources(parser: argparse.ArgumentParser, nargs: str = "+") -> None:
@@ -14,7 +17,7 @@ def add_sources(parser: argparse.ArgumentParser, nargs: str = "+") -> None:
         "sources",
         metavar="SOURCE",
         nargs=nargs,
-        help="a message, -, a folder, a Maildir, an mbox, an index, or a CSV or TSV file",
+        help="a message, -, a folder, a Maildir, an mbox, an index, or a CSV, TSV or .xlsx table",
     )
     tables = parser.add_argument_group("tables", "A COLUMN is a name, or a number from 1.")
     tables.add_argument(
@@ -34,6 +37,7 @@ def add_sources(parser: argparse.ArgumentParser, nargs: str = "+") -> None:
         "--lines", action="store_true", help="a document a line, labelled by the file's name"
     )
     tables.add_argument("--encoding", default="utf-8", help="of tables (default: utf-8)")
+    tables.add_argument("--sheet", metavar="NAME", help="of a workbook (default: the longest)")
     tables.add_argument(
         "--relabel",
         metavar="OLD=NEW",
@@ -48,27 +52,53 @@ def documents_from(
     settings: Settings,
     sources: Sequence[str] | None = None,
     where: Sequence[str] | None = None,
+    classes_apart: bool = False,
 ) -> Iterator[Document]:
     """The documents of the SOURCE arguments, or of other `sources` read in the same way."""
     sources = args.sources if sources is None else sources
     conditions = tuple((args.where if where is None else where) or ())
+    _check_table_flags(args)
 
     def table_rows(path: str) -> Iterator[Document]:
         from classifier.corpus import tables
 
-        if args.lines and not path.lower().endswith((".csv", ".tsv")):
+        if args.lines and not path.lower().endswith(_NOT_LINES):
             return tables.lines(path, args.encoding)
         texts, label = tuple(args.text_column or ()), args.label_column or ""
         return tables.rows(
-            path, tables.Layout(texts, label, conditions, args.header, args.encoding)
+            path,
+            tables.Layout(texts, label, conditions, args.header, args.encoding, args.sheet or ""),
         )
 
     if args.lines:
         sources = [file for source in sources for file in _files(source)]
     all_tables = bool(args.lines or args.text_column or args.label_column or conditions)
-    reader = Sources(settings.junk_folders, settings.trash_folders, table_rows, all_tables)
+    reader = Sources(
+        settings.junk_folders, settings.trash_folders, table_rows, all_tables, classes_apart
+    )
     documents = reader.documents(sources)
     return _relabelled(documents, dict(args.relabel)) if args.relabel else documents
+
+
+def _check_table_flags(args: argparse.Namespace) -> None:
+    """A row filter that is silently ignored would pass off all the data as a part of it."""
+    tested = vars(args).get("test") or []
+    everything = [*args.sources, *tested, *(vars(args).get("unlabelled") or ())]
+    for flag, given, sources in (
+        ("--where", args.where, args.sources),
+        ("--test-where", vars(args).get("test_where"), tested or args.sources),
+        ("--text-column", args.text_column, everything),
+        ("--label-column", args.label_column, everything),
+        ("--header", args.header is not None, everything),
+        ("--sheet", args.sheet, everything),
+    ):
+        if not given or not sources:
+            continue
+        files = [f for one in sources for f in _files(one)] if args.lines else sources
+        kinds = (".xlsx", ".xlsm") if flag == "--sheet" else _NOT_LINES if args.lines else ""
+        if not any(f.lower().endswith(kinds) and f != "-" and not os.path.isdir(f) for f in files):
+            kind = "workbook" if flag == "--sheet" else "table"
+            raise UsageError(f"{flag} has no effect: {sources[0]} is no {kind}", "leave it out")
 
 
 def _renaming(text: str) -> tuple[str, str]:
@@ -87,6 +117,7 @@ def _files(source: str) -> list[str]:
 
 def _relabelled(documents: Iterator[Document], names: dict[str, str]) -> Iterator[Document]:
     for document in documents:
-        label = names.get(document.label or "", document.label)
-        if label != "":
+        if document.label not in names:
+            yield document
+        elif label := names[document.label or ""]:
             yield document._replace(label=label)

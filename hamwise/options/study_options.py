@@ -1,9 +1,12 @@
 """The flags that describe a set-up, and those that say how it is tested."""
 
 import argparse
+import sys
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from classifier import files
 from classifier.errors import UsageError
 from classifier.study import setup
 from hamwise import options
@@ -13,6 +16,7 @@ from milter.settings import Settings
 if TYPE_CHECKING:
     from classifier.study.corpus import Corpus
     from classifier.study.evaluation.folds import Split
+    from classifier.study.listings import Row
 
 DEFAULT_FOLDS = 10
 _IF_BARE = {"stem": "english", "stop_words": "english"}
@@ -47,6 +51,55 @@ def choices_from(args: argparse.Namespace) -> dict[str, Any]:
         for name, value in given.items()
         if value is not None
     }
+
+
+def setup_from(args: argparse.Namespace) -> setup.Setup:
+    choices = choices_from(args)
+    chosen = setup.resolve(choices)
+    setup.check_used(choices, [chosen])
+    check_unlabelled(args, [chosen])
+    return chosen
+
+
+def check_unlabelled(args: argparse.Namespace, setups: Sequence[setup.Setup]) -> None:
+    """Raises UsageError for documents that EM would not get, or for EM with none to get."""
+    if args.unlabelled:
+        setup.check_used(["unlabelled"], setups)
+    elif all(one.labelled_fraction == 1 for one in setups) and any(
+        one.em_rounds != setup.Setup.em_rounds for one in setups
+    ):
+        raise UsageError(
+            "em-rounds has no effect when every document has a label",
+            "give --unlabelled or --labelled-fraction",
+        )
+
+
+def add_format(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--format", choices=("csv", "text"), help="of the table (default: text for *.txt, else csv)"
+    )
+
+
+def write_listing(target: str, rows: Iterator["Row"], form: str | None) -> None:
+    """It holds words of the documents, so a file is for its owner alone. "-" prints it."""
+    from classifier.study import listings
+
+    lines = listings.written(rows, form or ("text" if target.lower().endswith(".txt") else "csv"))
+    if target == "-":
+        sys.stdout.writelines(lines)
+    else:
+        files.save(Path(target), ["".join(lines).encode()], 0o600)
+
+
+def check_plot(path: Path, args: argparse.Namespace) -> str:
+    """The picture's format."""
+    from classifier.study import charts
+
+    if path.suffix[1:].lower() not in charts.FORMATS:
+        raise UsageError(f"{path} must end in .svg, .png or .pdf")
+    check_output(path, args)
+    charts.require()
+    return path.suffix[1:].lower()
 
 
 def add_study(parser: argparse.ArgumentParser, without: tuple[str, ...] = ()) -> None:
@@ -91,7 +144,7 @@ def corpus_from(args: argparse.Namespace, settings: Settings) -> "Corpus":
     test, where = None, args.where
     test_sources, test_where = vars(args).get("test"), vars(args).get("test_where")
     if test_sources or test_where:
-        test = source_options.documents_from(args, settings, test_sources, test_where)
+        test = source_options.documents_from(args, settings, test_sources, test_where, True)
     labelled = source_options.documents_from(args, settings, where=where)
     if test and not (test_sources or where):
         # With one table and only the test rows named, training gets the rest.

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from classifier.corpus import packing
 from classifier.corpus.batches import process, with_progress
-from classifier.corpus.document import Document
+from classifier.corpus.document import Document, without_blanks
 from classifier.corpus.folders import Role
 from classifier.errors import DataError, UsageError
 from classifier.labels import HAM_SPAM
@@ -20,6 +20,7 @@ from classifier.lessons.lesson import Lesson
 from classifier.mail import head, verdicts
 from classifier.models.model import Model
 from milter.filtering import activity
+from milter.filtering.history.writing import note_lessons
 from milter.teaching import filing
 from milter.teaching.teacher import Teacher
 
@@ -80,7 +81,9 @@ class BulkLesson:
             if mailbox:
                 self._learn(self._from_mailbox(documents))
             else:
-                self._learn(documents if self._action else map(_labelled, documents))
+                self._learn(
+                    documents if self._action else map(_labelled, without_blanks(documents))
+                )
 
     def _learn(self, documents: Iterable[Document]) -> None:
         shown = with_progress(documents, "Learning")
@@ -164,7 +167,7 @@ class BulkLesson:
             self._labels[seen.lesson.identity] = FORGET
             self._count(document, "forgotten" if label and first else "unknown")
         if not self._orders.dry_run:
-            store.forget(self._user, identities)
+            self._teacher.forget_identities(self._user, identities)
 
     def _with_labels(self, messages: list[tuple[Document, _Seen]]) -> list[tuple[Document, _Seen]]:
         """Those that teach something, with their labels."""
@@ -190,13 +193,15 @@ class BulkLesson:
             news = [lesson.label != label for lesson, label in zip(lessons, held, strict=True)]
         else:
             news = store.teach(lessons)
-        corrected: dict[str, list[verdicts.Mark | None]] = {label: [] for label in HAM_SPAM}
+        corrected: defaultdict[str, list[_Seen]] = defaultdict(list)
         for (document, seen), new in zip(messages, news, strict=True):
             self._count(document, seen.lesson.label if new else "known")
             if new and not self._orders.dry_run:
-                corrected[seen.lesson.label].append(seen.mark)
-        for label, marks in corrected.items():
-            activity.count_corrections(self._teacher.settings.state, label, marks)
+                corrected[seen.lesson.label].append(seen)
+        for label, own in corrected.items():
+            settings = self._teacher.settings
+            activity.count_corrections(settings.state, label, (seen.mark for seen in own))
+            note_lessons(settings, self._user, (seen.lesson.identity for seen in own), label)
 
     def _count(self, document: Document, result: str) -> None:
         self.by_folder[document.filed.folder if document.filed else ""][result] += 1

@@ -71,7 +71,7 @@ def find(
 
 
 def _survey(raws: list[bytes], model: Model) -> _Survey:
-    messages = [read(raw) for raw in raws]
+    messages = [read(raw, attachments=False) for raw in raws]
     features = extract(messages, groups.ALL)
     log_odds = model.weigh(features) if isinstance(model, MailModel) else model.log_odds(raws)
     flagged = [mark is not None and mark.verdict == "spam" for mark in map(verdicts.mark, raws)]

@@ -128,7 +128,7 @@ def test_a_named_encoding(read):
 
 def test_lines_take_the_files_name(tmp_path):
     (path := tmp_path / "positive.txt").write_bytes(b"good day\r\n\r\nNote: fine\n")
-    assert [tuple(one) for one in lines(str(path))] == [
+    assert [one[:3] for one in lines(str(path))] == [
         (f"{path}:1", "positive", b"\ngood day"),
         (f"{path}:3", "positive", b"\nNote: fine"),
     ]

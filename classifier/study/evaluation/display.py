@@ -54,10 +54,15 @@ def confusion_rows(figures: dict[str, Any]) -> list[list[str]]:
 def summary(figures: dict[str, Any]) -> str:
     headlines = table(_headlines(figures), left=2)
     parts = headlines, table(class_rows(figures)), table(confusion_rows(figures))
-    return "\n\n".join([*parts, *overlap_note(figures)])
+    return "\n\n".join([*parts, *caveats(figures)])
 
 
-def overlap_note(figures: dict[str, Any], with_accuracy: bool = True) -> Iterator[str]:
+def caveats(figures: dict[str, Any], with_accuracy: bool = True) -> Iterator[str]:
+    if unknown := figures.get("of_unknown_classes"):
+        yield (
+            f"{unknown:,} of {figures['documents']:,} test documents are of a class that training "
+            "lacks, and count as errors. --relabel renames or drops a class."
+        )
     if seen := figures["also_in_training"]:
         unseen = figures["accuracy_on_unseen"] if with_accuracy else None
         rest = "" if unseen is None else f" On the others, accuracy is {percent(unseen)}."

@@ -36,6 +36,8 @@ def summary(
         "brier": brier(tested),
         "also_in_training": None if tested.seen is None else int(tested.seen.sum()),
     }
+    if unknown := int(np.isneginf(tested.scores[np.arange(count), tested.truth]).sum()):
+        figures["of_unknown_classes"] = unknown
     if tested.seen is not None and tested.seen.any():
         figures["accuracy_on_unseen"] = _mean(tested.right[~tested.seen])
     if tested.fold is not None and tested.fold.any():

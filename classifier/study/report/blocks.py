@@ -1,9 +1,10 @@
 """The pieces of a report. Their text is plain: whoever renders it must escape it."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from classifier.study.charts import Chart
+from classifier.study.charts import Chart, Confusion
 
 
 class Heading(NamedTuple):
@@ -15,9 +16,29 @@ class Paragraph(NamedTuple):
     text: str
 
 
+class Formula(NamedTuple):
+    tex: str  # always our own, and never a document's
+    spoken: str
+
+
 class Table(NamedTuple):
+    caption: str
     rows: Sequence[Sequence[str]]  # the first names the columns
     left: int = 1  # columns of words, before those of numbers
 
 
-Block = Heading | Paragraph | Table | Chart
+class Figure(NamedTuple):
+    caption: str
+    chart: Chart | Confusion
+
+
+Block = Heading | Paragraph | Formula | Table | Figure
+
+
+def numbered(blocks: Iterable[Block]) -> Iterator[Block]:
+    counts: Counter[str] = Counter()
+    for block in blocks:
+        if isinstance(block, Table | Figure):
+            counts[kind := type(block).__name__] += 1
+            block = block._replace(caption=f"{kind} {counts[kind]}. {block.caption}")
+        yield block

@@ -4,7 +4,8 @@ import base64
 import html
 from collections.abc import Sequence
 
-from classifier.study.report.blocks import Block, Heading, Paragraph, Table
+from classifier.study import charts
+from classifier.study.report.blocks import Block, Formula, Heading, Paragraph, Table
 from classifier.text import printable
 
 _HEAD = """<!DOCTYPE html>
@@ -16,13 +17,15 @@ _HEAD = """<!DOCTYPE html>
 <style>
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 50rem; margin: 2rem auto; padding: 0 1rem }
 h2 { margin-top: 2.5rem; border-bottom: 1px solid #bbb }
-div { overflow-x: auto; margin: 1rem 0 }
+div { overflow-x: auto; margin: .3rem 0 }
 table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums }
 th, td { padding: .2rem .6rem; text-align: right }
 th { border-bottom: 1px solid #444 }
 tr:nth-child(even) { background: #f2f4f6 }
 .words { text-align: left; white-space: pre-wrap }
-img { width: 42rem; max-width: 100% }
+figure { margin: 1.5rem 0 }
+figcaption { font-size: 14px; color: #444 }
+img { display: block; margin: auto; max-width: 100%; zoom: 1.15 }
 </style>
 """
 
@@ -38,10 +41,17 @@ def _block(block: Block) -> str:
         return f"<p>{_safe(block.text)}</p>\n"
     if isinstance(block, Table):
         rows = [_row(row, "td" if at else "th", block.left) for at, row in enumerate(block.rows)]
-        return f"<div><table>\n{''.join(rows)}</table></div>\n"
-    image = base64.b64encode(block.image("svg")).decode()
-    about = _safe(f"Chart of {block.up} against {block.across}")
-    return f'<p><img alt="{about}" src="data:image/svg+xml;base64,{image}"></p>\n'
+        caption = f"<figcaption>{_safe(block.caption)}</figcaption>"
+        return f"<figure>{caption}<div><table>\n{''.join(rows)}</table></div></figure>\n"
+    if isinstance(block, Formula):
+        return f"<p>{_picture(charts.formula(block.tex, 'svg'), block.spoken)}</p>\n"
+    picture = _picture(block.chart.image("svg"), block.caption)
+    return f"<figure>{picture}<figcaption>{_safe(block.caption)}</figcaption></figure>\n"
+
+
+def _picture(svg: bytes, about: str) -> str:
+    image = base64.b64encode(svg).decode()
+    return f'<img alt="{_safe(about)}" src="data:image/svg+xml;base64,{image}">'
 
 
 def _row(cells: Sequence[str], tag: str, left: int) -> str:
