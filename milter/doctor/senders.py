@@ -24,10 +24,6 @@ def check(site: Site) -> Iterator[Finding]:
         yield from asyncio.run(_findings(settings))
     elif settings.blocklists:
         yield warn("blocklists are set, but with no dns they are not asked", 'set dns = "system"')
-    elif settings.authserv_id:
-        yield ok(f"senders are known by the Authentication-Results of {settings.authserv_id}")
-    else:
-        yield ok("senders are not verified, as dns is not set")
 
 
 async def _findings(settings: Settings) -> list[Finding]:

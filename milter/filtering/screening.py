@@ -139,14 +139,19 @@ class Screener:
         door: str,
         id: str = "",
         authserv_id: str | None = None,
+        whole: bool = True,
     ) -> Screened:
-        """`screen` without its `report`, for a door that acts first."""
+        """`screen` without its `report`, for a door that acts first.
+
+        If `raw` is not the `whole` message, its signatures count neither for nor against it.
+        """
         loaded, job = self._loaded, _Job(raw, recipients, door, id, time.perf_counter())
         try:
             with guard.reading([raw]):
                 _admit(loaded, job)
             if not job.own:
-                found = loaded.senders.checks([raw], job.user, loaded.scorer, authserv_id)
+                envelope = Envelope(whole=whole)
+                found = loaded.senders.checks([raw], job.user, loaded.scorer, authserv_id, envelope)
                 job.checks = found[0] if found else UNCHECKED
         except Exception as error:
             job.failure = error

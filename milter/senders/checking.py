@@ -34,6 +34,7 @@ class Senders:
         user: str = "",
         scorer: Scorer | None = None,
         authserv_id: str | None = None,
+        envelope: Envelope = NO_ENVELOPE,
     ) -> Sequence[Checks]:
         """The `looked_up` of `Scorer.score`. It may wait, so not for use on an event loop.
 
@@ -42,12 +43,12 @@ class Senders:
         if not (self._verifier or authserv_id or self._settings.authserv_id):
             return ()
         if not self._verifier:
-            return [self.recorded(raw, NO_ENVELOPE, user, scorer, authserv_id) for raw in raws]
+            return [self.recorded(raw, envelope, user, scorer, authserv_id) for raw in raws]
         import asyncio
 
         async def in_turn(raw: bytes, turn: asyncio.Semaphore) -> Checks:
             async with turn:
-                return await self.look_up(raw, NO_ENVELOPE, user, scorer, authserv_id)
+                return await self.look_up(raw, envelope, user, scorer, authserv_id)
 
         async def together() -> list[Checks]:
             turn = asyncio.Semaphore(_AT_ONCE)

@@ -31,6 +31,7 @@ class Envelope(NamedTuple):
     trusted: bool = True  # whoever handed it over is one of the site's servers
     leaving: Sequence[bool] = ()  # for each recipient, if the server has said where the mail goes
     outbound: bool = False  # this door also sees mail on its way out
+    whole: bool = True  # we have all of it, and not just its start
 
 
 NO_ENVELOPE = Envelope()

@@ -43,8 +43,8 @@ Tags = dict[bytes, bytes]
 class Signed:
     """One message."""
 
-    def __init__(self, raw: bytes, resolver: Resolver) -> None:
-        self._raw, self._resolver = raw, resolver
+    def __init__(self, raw: bytes, resolver: Resolver, *, whole: bool) -> None:
+        self._raw, self._resolver, self._whole = raw, resolver, whole
         start, end = head.fields_span(raw)
         self._body = end + raw.startswith(b"\n", end) + 2 * raw.startswith(b"\r\n", end)
         block = raw[start : min(end, start + _LARGE)].replace(b"\r\n", b"\n")
@@ -99,6 +99,8 @@ class Signed:
         return [value for name, value in self._fields if name.lower() == wanted]
 
     async def _fetch(self, signatures: Iterable[bytes]) -> None:
+        if not self._whole:
+            raise NoAnswer("only the start of the message is here")
         names = {b"%b._domainkey.%b." % (t[b"s"], t[b"d"]) for t in map(_tags, signatures) if t}
         asking = [self._resolver.ask(name.decode("latin-1"), "TXT") for name in names]
         answers = [await asking[0]] if len(asking) == 1 else await asyncio.gather(*asking)

@@ -57,7 +57,7 @@ class _Inquiry:
         self._headers = route.fields(raw)
         self._author = author_domain(raw)
         self._sender = origin.return_address(raw, self._headers, envelope)
-        self._signed = Signed(raw, resolver)
+        self._signed = Signed(raw, resolver, whole=envelope.whole)
         self._deadline = asyncio.get_running_loop().time() + SECONDS
         self.client = origin.client_of(self._headers, envelope, settings)
         self.tasks: list[asyncio.Task[Any]] = []

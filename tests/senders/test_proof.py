@@ -176,6 +176,11 @@ def test_the_body_hash_is_dkimpys(pieces, block):
             assert signatures.body_hash(body, 0, relaxed=form is Relaxed) == expected
 
 
+def test_the_start_of_a_message_is_not_taken_for_a_forgery(screener_with):
+    screened = screener_with().judge(GENUINE[:-9], door="imap", whole=False)
+    assert screened.scores.mail.checks[0] == ("", ())
+
+
 def test_large_mail_is_verified(found):
     how = {"canonicalize": (b"relaxed", b"relaxed")}
     raw = signed(letter(text="some  words\n" * 50_000), "bank.example", **how)

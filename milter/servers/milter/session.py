@@ -48,10 +48,12 @@ class Mail:
     subject: bytes | None = None
     verdict_headers: list[bytes] = field(default_factory=list)  # their names
     in_body: bool = False
+    whole: bool = True
 
     def envelope(self) -> Envelope:
         leaving = self.leaving if len(self.leaving) == len(self.recipients) else ()
-        return Envelope(self.client, self.sender, self.login, False, True, leaving, True)
+        told = self.client, self.sender, self.login
+        return Envelope(*told, stamped=False, leaving=leaving, outbound=True, whole=self.whole)
 
 
 class Session:
@@ -194,7 +196,9 @@ class Session:
             mail.in_body = True
             mail.content.write(b"\r\n")
         # The MTA keeps the message, so one past the limit is scored on its start, not refused.
-        mail.content.write(data[: max(self.max_bytes - mail.content.tell(), 0)])
+        room = max(self.max_bytes - mail.content.tell(), 0)
+        mail.content.write(data[:room])
+        mail.whole &= len(data) <= room
 
     def _end(self, data: bytes) -> bytes | Mail:
         self._body(data)
