@@ -9,7 +9,7 @@ import numpy as np
 
 from classifier.features import groups
 from classifier.features.extract import Features, extract
-from classifier.layers.batch import TEXT, Batch
+from classifier.layers.batch import TEXT
 from classifier.mail.message import Message
 from classifier.models.mail_model import MailModel
 from classifier.models.model import Model
@@ -48,10 +48,11 @@ class Base:
         scores: list[float] = log_odds.tolist()
         return scores
 
-    def for_layers(self, messages: Sequence[Message]) -> tuple[list[float], Batch]:
-        features = self.features(messages, for_layers=True)
-        batch = Batch.of(features, [message.sender for message in messages])
-        return self.log_odds(features, messages), batch
+    def log_odds_of_hashed(self, features: Features) -> list[float]:
+        """Other kinds of model need the text, and have no opinion without it."""
+        if isinstance(self.model, MailModel):
+            return self.log_odds(features, ())
+        return [0.0] * len(features.sizes)
 
 
 def _rebuilt(message: Message) -> bytes:

@@ -5,36 +5,34 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from classifier.features.extract import SLOT_BITS, Features
+from classifier.features.extract import Features
+from classifier.features.groups import FITTED
 from classifier.labels import Proof
-from classifier.layers import memory
+from classifier.layers import copies
 
 TEXT = ("body", "subject")  # the groups that make a near copy; they come first
-_BITS = 20
-FOLDED_SLOTS = 1 << _BITS  # the features' slots are folded into these, which caps memory and disk
-
-
-def folded(slots: np.ndarray) -> np.ndarray:
-    return np.asarray(slots >> (SLOT_BITS - _BITS), np.intp)
+READ = len(FITTED)  # layers read so many groups. Any that follow are the model's alone
 
 
 class Batch(NamedTuple):
-    slots: np.ndarray  # folded
-    values: np.ndarray
-    spans: list[slice]  # of each message, in those two
+    features: Features  # the very ones that the model reads
     sketches: np.ndarray
+    proofs: Sequence[Proof]
+    # From headers, which are seldom needed and so are not yet hashed; or a lesson's stored hash.
+    senders: Sequence[str | int]
 
     @classmethod
-    def of(cls, features: Features, senders: list[str], proofs: Sequence[Proof] = ()) -> Self:
-        sketches, spans, end = np.zeros((len(senders), memory.WIDTH), np.uint64), [], 0
-        for sizes, sender, sketch in zip(features.sizes.tolist(), senders, sketches, strict=True):
-            text = slice(end, end + sum(sizes[: len(TEXT)]))
-            spans.append(slice(end, end := end + sum(sizes)))
-            memory.sketch(features.slots, spans[-1], text, sender, sketch)
-        values = features.norms().repeat(features.sizes.ravel())  # 64 bits, so explanations add up
-        return cls(folded(features.slots), values, spans, sketches)
+    def of(cls, features: Features, senders: Sequence[str | int], proofs: Sequence[Proof]) -> Self:
+        return cls(features, copies.sketches(features, len(TEXT), READ), proofs, senders)
 
     def only(self, row: int) -> "Batch":
-        span = self.spans[row]
-        whole = [slice(0, span.stop - span.start)]
-        return Batch(self.slots[span], self.values[span], whole, self.sketches[row : row + 1])
+        one = slice(row, row + 1)
+        features = self.features.only(row)
+        return Batch(features, self.sketches[one], self.proofs[one], self.senders[one])
+
+    def origin(self, row: int) -> int:
+        """A hash of the sender's domain."""
+        from classifier.lessons.hashed import origin_of  # filter.py has no time to spare
+
+        sender = self.senders[row]
+        return origin_of(sender) if isinstance(sender, str) else sender

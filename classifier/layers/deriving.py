@@ -1,8 +1,9 @@
 """Bringing the layers' files up to date with the lessons.
 
 Any number of processes may do it at once, and any may be killed. New lessons are added to a saved
-learner; after any other change the layer is derived afresh, with the same result as if the log
-had always been so. Work is done in short turns, so that a long log holds up nobody else's lesson.
+learner. After any other change, or a long run of one label, the layer is derived afresh, with the
+same result as if the log had always been so. Work is done in short turns, so that a long log holds
+up nobody else's lesson.
 A store or folder that cannot be used raises StoreError; a damaged store loses its layers.
 """
 
@@ -13,21 +14,23 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
-import numpy as np
-
 from classifier.errors import DataError, MissingInputError, StoreError
 from classifier.layers import upkeep
-from classifier.layers.batch import Batch
 from classifier.layers.folder import Folder
-from classifier.layers.learner import Learner
+from classifier.layers.learner import NO_EFFECT, Learner, Prepared
+from classifier.layers.order import Mixed, mixed_part
+from classifier.layers.preparing import in_order, prepared
 from classifier.layers.upkeep import SAVED, SETTLED, Job, Stamp
+from classifier.layers.weights import SITE_BITS, USER_BITS
 from classifier.lessons.database import DamagedStoreError
 from classifier.lessons.opening import open_store
 from classifier.models import model_file
 
-_BATCH = 32
+_BATCH = 128
+_STANDING_IN = 32  # lessons
 _TURN_SECONDS = 0.2
-_QUICK = 1500  # lessons: so few are learned in one turn, and again rather than saved
+_QUICK = 1500  # lessons: so few are learned in one turn
+_UNSAVED = 300  # so few are learned again, which costs less than saving the learner each time
 
 
 @dataclass
@@ -35,6 +38,7 @@ class _Progress:
     name: str
     learner: Learner
     stamp: Stamp  # what it has learned
+    mixed: Mixed  # and in which order
     saved: int  # the position of its copy on disk
 
 
@@ -102,8 +106,8 @@ class Deriver:
         elif end > _QUICK // 2 and (not self._long or self._long.name == job.name):
             self._long = progress  # bulk teaching is about to bring more
         try:
-            for below, batch, is_spam in self._lessons(job, start, end):
-                progress.learner.learn(below, batch, is_spam)
+            for some in self._lessons(job, progress.mixed, start, end):
+                progress.learner.learn(some)
         except BaseException:
             self._long = None  # it is not known how far the learner got
             raise
@@ -111,58 +115,59 @@ class Deriver:
         if end < wanted.position:
             return False
         learner, path = progress.learner, self._folder.path
-        upkeep.publish(path, job, *learner.layer().contents(learner.used()))
-        if end - progress.saved > _QUICK:
+        upkeep.publish(path, job, *learner.layer_contents())
+        if end - progress.saved > _UNSAVED:
             description, arrays = learner.contents()
-            upkeep.write(path / (job.name + SAVED), {**description, "stamp": wanted}, arrays)
+            description |= {"stamp": wanted, "mixed": progress.mixed}
+            upkeep.write(path / (job.name + SAVED), description, arrays)
             progress.saved = end
         return True
 
     def _resume(self, job: Job) -> _Progress:
-        if self._long and self._long.name == job.name and self._long.stamp.leads_to(job.wanted):
-            return self._long
+        mixed, long = mixed_part(self._store.labels(job.user)[: job.wanted.position]), self._long
+        if (
+            long
+            and (long.name, long.mixed) == (job.name, mixed)
+            and long.stamp.leads_to(job.wanted)
+        ):
+            return long
         with suppress(DataError, MissingInputError):
             description, arrays = model_file.read(self._folder.path / (job.name + SAVED))
-            if (stamp := Stamp(*description["stamp"])).leads_to(job.wanted):
+            stamp = Stamp(*description["stamp"])
+            if stamp.leads_to(job.wanted) and Mixed(*description["mixed"]) == mixed:
                 learner = Learner.restore(description, arrays)
-                return _Progress(job.name, learner, stamp, stamp.position)
-        return _Progress(job.name, Learner(), job.wanted._replace(position=0), 0)
+                return _Progress(job.name, learner, stamp, mixed, stamp.position)
+        learner = Learner(USER_BITS if job.user else SITE_BITS)
+        return _Progress(job.name, learner, job.wanted._replace(position=0), mixed, 0)
 
     def _stand_in(self, job: Job) -> None:
-        """While a long log is learned, the latest lessons count through a layer's memory alone."""
+        """While a long log is learned, the latest lessons count through their near copies alone."""
         if job.name == SETTLED or not job.has_news() or job in self._stood_in:
             return
         self._stood_in.add(job)
         job = job._replace(wanted=job.wanted._replace(below=""))  # that may be the long log
         end = job.wanted.position
         if not (layer := self._folder.layer(job.name)):
-            if end <= _BATCH:  # a user's first lessons
+            if end <= _STANDING_IN:  # a user's first lessons
                 self._derive(job)
             return
-        memory = layer.memory
-        for _, batch, is_spam in self._lessons(job, max(end - _BATCH, 0), end):
-            memory = memory.plus(batch.sketches, np.array(is_spam), np.ones(len(is_spam), bool))
+        copies = layer.copies
+        for some in self._lessons(job, Mixed(), max(end - _STANDING_IN, 0), end):
+            copies = some.added_to(copies, [NO_EFFECT] * len(some.below))
         description, arrays = model_file.read(self._folder.path / job.name)
-        upkeep.write(self._folder.path / job.name, description, arrays | memory._asdict())
+        upkeep.write(self._folder.path / job.name, description, arrays | copies._asdict())
 
-    def _lessons(
-        self, job: Job, start: int, end: int
-    ) -> Iterator[tuple[list[float], Batch, list[bool]]]:
-        """In batches, with their log odds from below the layer, and whether they are spam."""
+    def _lessons(self, job: Job, mixed: Mixed, start: int, end: int) -> Iterator[Prepared]:
         settled = self._folder.layer(SETTLED) if job.wanted.below else None
         if job.wanted.below and not settled:
             raise StoreError(
                 f"{self._folder.path / SETTLED} is damaged", "it will be derived again"
             )
-        lessons = islice(self._store.lessons(job.user, start), end - start)
+        lessons = islice(in_order(self._store, job.user, mixed, start), end - start)
         while some := list(islice(lessons, _BATCH)):
-            messages, is_spam = [], []
-            for lesson in some:
-                try:
-                    messages.append(lesson.message())
-                    is_spam.append(lesson.label == "spam")
-                except StoreError as error:
-                    self._skipped = error
-            if messages:
-                below, batch = self._folder.base.for_layers(messages)
-                yield settled.log_odds(below, batch) if settled else below, batch, is_spam
+            if ready := prepared(some, self._folder.base, self._damaged):
+                below = settled.log_odds(ready.below, ready.batch) if settled else ready.below
+                yield ready._replace(below=below)
+
+    def _damaged(self, error: StoreError) -> None:
+        self._skipped = error

@@ -1,136 +1,99 @@
 """One layer as scoring sees it: what it adds to the log odds from below it, and why."""
 
-from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from classifier.labels import Evidence
-from classifier.layers.batch import FOLDED_SLOTS, Batch, folded
-from classifier.layers.memory import Memory
+from classifier.layers import clones, weights
+from classifier.layers.batch import READ, Batch
+from classifier.layers.copies import Copies, Taught
+from classifier.layers.weights import STEP, Weights
 from classifier.models.model_file import Arrays, Description
 
-STEP = 1 / 256  # weights are whole numbers of this
 SURE = 5.0  # log odds
-_HAM_FIRST = 0.6  # always held back from spam, since losing ham costs more
-_FADING = 2.0
-# What a sender's earlier lessons add. A From header can be forged, so it is bounded.
-_PER_LESSON = 2.0
-_SENDERS_HAM, _SENDERS_SPAM = 3, 5  # the most lessons that count
-_PIECE = 1 << 16  # slots whose weights are worked out together, which bounds the memory
 
 Named = tuple[str, str, int, float]  # a feature's group, text, slot and value
 
 
 class Balance(NamedTuple):
-    """The part of a layer that belongs to no feature."""
+    """How far the weights count. Each is a share, from 0 to 1."""
 
-    bias: float
-    doubt: float  # the share of the score from below that the lessons take back
-    trust: float  # the share of all this that counts; 0 while the layer knows one class
-    ham_caution: float  # held back from what the layer would add for ham
-    spam_caution: float
-    suspect: float  # the score from below at which `spam_caution` has faded out
+    doubt: float  # of the score from below, which the lessons take back
+    for_ham: float  # of what they would add for ham
+    for_spam: float
+    for_junk: float  # of that again, where it passes both even odds and the score from below
 
-    def added(self, below: float, weighed: float) -> float:
-        # Else a user who only corrects would never teach enough ham to earn the layer's trust.
-        ordinary = min(max((self.suspect - below) / _FADING, 0), 1)
-        spam_caution = _HAM_FIRST + ordinary * self.spam_caution
-        added = weighed + self.bias - self.doubt * below
-        return self.trust * (added - min(max(added, -self.ham_caution), spam_caution))
+    def wanted(self, below: float, weighed: float) -> float:
+        """What the weights would add if they were trusted in full."""
+        return weighed - self.doubt * below
+
+    def log_odds(self, below: float, wanted: float) -> float:
+        if wanted <= 0:
+            return below + self.for_ham * wanted
+        raised, free = below + self.for_spam * wanted, max(below, 0.0)
+        return raised if raised <= free else free + self.for_junk * (raised - free)
 
 
 class Layer(NamedTuple):
-    weights: Callable[[np.ndarray], np.ndarray]  # in STEPs, of folded slots
+    weights: Weights
     balance: Balance
-    memory: Memory
+    copies: Copies
 
     @classmethod
     def restore(cls, description: Description, arrays: Arrays) -> Self:
-        balance, weights = Balance(*description["line"]), arrays["weights"]
-        memory = Memory(*(arrays[name] for name in Memory._fields))
-        if "bitmap" in arrays:
-            return cls(_Sparse(arrays["bitmap"], arrays["before"], weights).take, balance, memory)
-        return cls(weights.take, balance, memory)
-
-    def contents(self, used: np.ndarray) -> tuple[Description, Arrays]:
-        """`used` says of each slot whether it may have a weight."""
-        table = np.zeros(len(used), np.int16)
-        for start in range(0, len(used), _PIECE):
-            slots = start + used[start : start + _PIECE].nonzero()[0]
-            table[slots] = self.weights(slots)
-        is_small = 0 < np.count_nonzero(table) < FOLDED_SLOTS // 4
-        arrays = _Sparse.of(table)._asdict() if is_small else {"weights": table}
-        return {"line": self.balance}, arrays | self.memory._asdict()
+        copies = Copies(*(arrays[name] for name in Copies._fields))
+        return cls(weights.restored(arrays), Balance(*description["balance"]), copies)
 
     def log_odds(self, below: list[float], batch: Batch, sure: float = 0) -> list[float]:
         """A near copy of a lesson scores at least SURE, and `sure`, on the side of its label."""
-        log_odds, sure = below.copy(), max(sure, SURE)
-        if self.balance.trust:
-            terms = self.weights(batch.slots) * batch.values
-            for row, span in enumerate(batch.spans):
-                weighed = STEP * float(np.add.reduce(terms[span]))
-                log_odds[row] += self.balance.added(below[row], weighed)
-        for row, (is_spam, from_sender) in self.memory.recall(batch.sketches).items():
-            log_odds[row] += _standing(from_sender)
-            if is_spam is not None:
-                log_odds[row] = max(log_odds[row], sure) if is_spam else min(log_odds[row], -sure)
+        wanted = self._wanted(below, batch)
+        log_odds = list(map(self.balance.log_odds, below, wanted))
+        for row, lessons in self.copies.recall(batch.sketches).items():
+            log_odds[row] = self._of_copy(below[row], wanted[row], lessons, batch, row, sure)[0]
         return log_odds
 
     def evidence(
         self, name: str, below: float, batch: Batch, features: list[Named], sure: float
     ) -> list[Evidence]:
         """For a batch of one message: terms that add up to what `log_odds` adds."""
-        terms, trust = [], self.balance.trust
-        if trust:
-            weights = self.weights(folded(np.array([one[2] for one in features], np.uint32)))
+        (wanted,) = self._wanted([below], batch)
+        log_odds, terms = self.balance.log_odds(below, wanted), []
+        if wanted:
+            trust = (log_odds - below) / wanted
+            steps = self.weights(np.array([one[2] for one in features], np.uint32)).tolist()
             terms = [
                 Evidence(f"{name} {group}", text, trust * value * weight * STEP)
-                for (group, text, _, value), weight in zip(features, weights.tolist(), strict=True)
+                for (group, text, _, value), weight in zip(features, steps, strict=True)
+                if group in batch.features.groups[:READ]
             ]
-            added = self.balance.added(below, _total(terms) / trust)
-            terms.append(Evidence(name, "prior", trust * self.balance.bias))
             terms.append(Evidence(name, "doubt in the rest", -trust * self.balance.doubt * below))
-            terms.append(Evidence(name, "caution", added - _total(terms)))
-        if recalled := self.memory.recall(batch.sketches).get(0):
-            terms.append(
-                Evidence(name, "lessons from this sender", _standing(recalled.from_sender))
-            )
-            rest = self.log_odds([below], batch, sure)[0] - below - _total(terms)
-            label = "spam" if recalled.copy_of_spam else "ham"
-            terms.append(Evidence(name, f"like a message taught as {label}", rest))
+        if lessons := self.copies.recall(batch.sketches).get(0):
+            after, reason = self._of_copy(below, wanted, lessons, batch, 0, sure)
+            terms.append(Evidence(name, reason, after - log_odds))
         return [term for term in terms if abs(term.weight) > 1e-9]
 
+    def _wanted(self, below: list[float], batch: Batch) -> list[float]:
+        features = batch.features
+        sums = features.sums(self.weights(features.slots).astype(np.float32))[:, :READ]
+        wanted = list(map(self.balance.wanted, below, (sums.sum(axis=1) * STEP).tolist()))
+        if "forged" in batch.proofs:  # it earns nothing by looking like good mail
+            pairs = zip(wanted, batch.proofs, strict=True)
+            return [max(one, 0.0) if proof == "forged" else one for one, proof in pairs]
+        return wanted
 
-def _standing(lessons: int) -> float:
-    return min(max(lessons, -_SENDERS_HAM), _SENDERS_SPAM) * _PER_LESSON
-
-
-def _total(terms: list[Evidence]) -> float:
-    return sum(term.weight for term in terms)
-
-
-class _Sparse(NamedTuple):
-    """The weights of a small layer, in a fraction of the space of a table."""
-
-    bitmap: np.ndarray  # a bit for each slot, set if it has a weight
-    before: np.ndarray  # for each 64 bits, how many are set in all the earlier ones
-    weights: np.ndarray  # a zero, and then those of the set bits
-
-    @classmethod
-    def of(cls, table: np.ndarray) -> Self:
-        used = table != 0
-        bitmap = np.packbits(used, bitorder="little").view("<u8")
-        counts = np.bitwise_count(bitmap)
-        before = counts.cumsum(dtype=np.int32) - counts
-        return cls(bitmap, before, np.insert(table.compress(used), 0, 0))
-
-    def take(self, slots: np.ndarray) -> np.ndarray:
-        words = slots >> 6
-        bits = self.bitmap.take(words)
-        bits <<= (~slots & 63).view(np.uint64)  # the slot's own bit comes out on top
-        places = self.before.take(words)
-        places += np.bitwise_count(bits)
-        places *= bits.view(np.int64) < 0
-        weights: np.ndarray = self.weights.take(places)
-        return weights
+    def _of_copy(
+        self, below: float, wanted: float, near: list[Taught], batch: Batch, row: int, sure: float
+    ) -> tuple[float, str]:
+        """The log odds of a near copy, and the reason."""
+        origin, proof, sure = batch.origin(row), batch.proofs[row], max(sure, SURE)
+        log_odds = self.balance.log_odds(below, wanted)
+        own = next((one for one in near[::-1] if clones.shares_label(one, origin, proof)), None)
+        if own and not own.is_spam:
+            return min(log_odds, -sure), "like a message taught as ham"
+        if own or clones.is_campaign(near, below, proof):
+            return max(log_odds, sure), "like a message taught as spam"
+        # One of the two may be a clone, so what those lessons did to the weights is taken back.
+        moved = sum(one.moved for one in near if one.moved * wanted > 0)
+        wanted = wanted - moved if abs(moved) < abs(wanted) else 0
+        return self.balance.log_odds(below, wanted), "like a lesson, but from another sender"

@@ -1,185 +1,196 @@
 """Deriving a layer from lessons, one at a time, in bounded memory.
 
-A feature's weight is a gain times its naive Bayes ratio, plus a correction. Every lesson is
-counted. One that is not right by a margin also moves the corrections, the gain, the bias and the
-doubt by a passive-aggressive step (Crammer et al. 2006). The result depends on the order of the
-lessons, and never on how they are cut into batches or on when the learner was saved.
+A feature's weight is its naive Bayes ratio plus a correction. Only a lesson that is not right by
+a margin changes them: it is counted in the ratios, and moves the corrections by a
+passive-aggressive step (Crammer et al. 2006). The weights then count only as far as the mistakes
+of the scores below have shown a need for them. The result depends on the order of the lessons,
+and never on how they are cut into batches or on when the learner was saved.
 """
 
-import math
-import zlib
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from classifier.layers.batch import FOLDED_SLOTS, Batch
-from classifier.layers.counts import HARD, Counts
-from classifier.layers.layer import STEP, Balance, Layer
-from classifier.layers.memory import Memory
+from classifier.layers import weights
+from classifier.layers.batch import READ, Batch
+from classifier.layers.copies import Copies, Taught
+from classifier.layers.layer import Balance, Layer
+from classifier.layers.weights import STEP, folded
 from classifier.models.model_file import Arrays, Description
 
-# Tuned on some streams and confirmed on others: docs/layers.md.
-_MARGIN = 7.0  # a wider one ranks as well, but is too sure and flags more ham
-_RATE = 2.0  # of the corrections
-_FIRST_SHARED = (0.0, 0.0, 0.02)  # the bias, the doubt and the gain
-_SHARED_RATES = (0.45, 0.02, 0.004)
-_SETTLING = 0.1  # how fast those three rates fall
-_MOST_DOUBT = 0.8
+# Tuned on some streams and confirmed on others: docs/layers.md. Scores are log odds.
+_MARGIN = 9.0  # a wider one ranks as well, but flags more ham
+_SLACK = 0.5  # shortens each step
+_STRESS = 0.3  # a few strong ratios say more than many weak ones
+_DOUBT_RATE, _MOST_DOUBT = 0.002, 0.8
+_UNSURE = 3.0  # a lesson that the layer had right by less shows a need for the weights
+_FULL_NEED = (10, 50)  # so many such lessons earn full trust: for ham, and for spam
+_CONTRAST = 5  # lessons of the other class, at which that trust is halved
+_HEAD_START = 0.3  # lessons, so that a blank model leans to the only class that it has met
+_CONTRARY = 2.0  # an inferred lesson that the layer has wrong by more is passed over
+_LEAST_SUSPECT = -0.2  # just under what a blank model gives
 
-_HALF_TRUSTED = 30  # lessons
-_CAUTION = 8.0  # log odds held back for each factor of e by which a class is too large
-_ENOUGH = 40  # lessons of the smaller class, from which on the odds soon stop mattering
-_UNSURE = 2.5  # a lesson that was right by less is a correction, and is remembered for longer
-
-_KEPT = 200  # lessons of each class, to rehearse
-_REHEARSALS = 2
-_RUN = 8  # lessons of one class in a row: a folder is being taught
+_GIVEN, _INFERRED = 2, 1  # what a lesson adds to the counts
+_MOST = 60_000  # under what 16 bits hold
+_PIECE = 1 << 16  # slots whose weights are worked out together, which bounds the memory
 
 
-class _Example(NamedTuple):
-    slots: np.ndarray
-    values: np.ndarray
-    below: float  # its log odds without this layer
-    weight: int = 0  # in the counts
+# Whether a lesson was a correction, and how far it moved its own score at full trust.
+Effect = tuple[bool, float]
+NO_EFFECT = True, 0.0
+
+
+class Prepared(NamedTuple):
+    """Some lessons."""
+
+    below: list[float]  # log odds without the layer
+    batch: Batch
+    is_spam: list[bool]
+    inferred: list[bool]
+    places: list[int]  # in the log
+
+    def added_to(self, copies: Copies, effects: Sequence[Effect]) -> Copies:
+        """Only given lessons have near copies, so that no inferred one can outrank them."""
+        rows = [row for row, inferred in enumerate(self.inferred) if not inferred]
+        given = [
+            Taught(
+                self.places[row],
+                self.is_spam[row],
+                effects[row][0],
+                self.batch.origin(row),
+                self.batch.proofs[row],
+                self.below[row],
+                effects[row][1],
+            )
+            for row in rows
+        ]
+        return copies.plus(self.batch.sketches[rows], given) if given else copies
+
+
+@dataclass
+class _Totals:
+    """Each list has a place for ham and one for spam."""
+
+    lessons: list[int] = field(default_factory=lambda: [0, 0])
+    needs: list[int] = field(default_factory=lambda: [0, 0])
+    counted: list[int] = field(default_factory=lambda: [0, 0])  # no feature's count is higher
+    lengths: list[int] = field(default_factory=lambda: [2000, 2000])  # the sum of the counts
+    doubt: float = 0.0
 
 
 class Learner:
-    """A label is 0 for ham and 1 for spam."""
+    def __init__(self, bits: int = weights.SITE_BITS) -> None:
+        self._ham, self._spam = self._counts = np.zeros((2, 1 << bits), np.uint16)
+        self._corrections = np.zeros(1 << bits, np.float32)
+        self._totals = _Totals()
+        self._balance = self._balanced()
+        self._copies = Copies.none()
 
-    def __init__(self) -> None:
-        self._counts = Counts()
-        self._corrections = np.zeros(FOLDED_SLOTS, np.float32)
-        self._shared, self._rates = list(_FIRST_SHARED), list(_SHARED_RATES)
-        self._lessons = [0, 0]
-        self._runs = [0, 0]
-        self._kept: list[list[_Example]] = [[], []]
-        self._memory = Memory.none()
-
-    def learn(self, below: list[float], batch: Batch, is_spam: list[bool]) -> None:
-        """`below` holds each lesson's log odds without this layer."""
-        values, corrected = batch.values.astype(np.float32), []
-        for span, log_odds, label in zip(batch.spans, below, map(int, is_spam), strict=True):
-            margin = self._learn(_Example(batch.slots[span], values[span], log_odds), label)
-            # The memory must make up for weights that are not trusted yet.
-            corrected.append(min(margin, log_odds if label else -log_odds) < _UNSURE)
-        self._memory = self._memory.plus(batch.sketches, np.array(is_spam), np.array(corrected))
+    def learn(self, some: Prepared) -> None:
+        features, effects = some.batch.features, []
+        slots, values = folded(features.slots, len(self._ham)), features.values()
+        for start, size, proof, below, is_spam, inferred in zip(
+            features.offsets()[:-1].tolist(),
+            features.sizes[:, :READ].sum(axis=1).tolist(),
+            some.batch.proofs,
+            some.below,
+            some.is_spam,
+            some.inferred,
+            strict=True,
+        ):
+            if proof == "forged":  # its words may be those of the good mail that it mimics
+                effects.append(NO_EFFECT)
+            else:
+                own = slots[start : start + size], values[start : start + size]
+                effects.append(self._learn(*own, below, is_spam, inferred))
+        self._copies = some.added_to(self._copies, effects)
 
     def layer(self) -> Layer:
         """It is valid until the next lesson."""
-        return Layer(self._weights, self._balance(), self._memory)
+        size = len(self._ham)
+        return Layer(lambda slots: self._steps(folded(slots, size)), self._balance, self._copies)
 
-    def used(self) -> np.ndarray:
-        """Says of each slot whether it has a weight that counts."""
-        if not all(self._lessons):
-            return np.zeros(0, bool)
-        used: np.ndarray = self._counts.used() | (self._corrections != 0)
-        return used
+    def layer_contents(self) -> tuple[Description, Arrays]:
+        """What `Layer.restore` reads."""
+        table, used = np.zeros(len(self._ham), np.int16), (self._ham | self._spam) != 0
+        for start in range(0, len(used), _PIECE):
+            slots = start + used[start : start + _PIECE].nonzero()[0]
+            table[slots] = self._steps(slots)
+        return {"balance": self._balance}, weights.stored(table) | self._copies._asdict()
 
     def contents(self) -> tuple[Description, Arrays]:
-        kept = self._kept[0] + self._kept[1]
-        description = {name: getattr(self, name) for name in _LISTS} | {
-            "counts": [self._counts.weights, self._counts.lengths],
-            "kept": [[(len(one.slots), *one[2:]) for one in side] for side in self._kept],
-        }
-        return description, self._memory._asdict() | {
-            "counts": self._counts.table,
-            "corrections": self._corrections,
-            "slots": np.concatenate([np.zeros(0, np.uint32), *(one.slots for one in kept)]),
-            "values": np.concatenate([np.zeros(0, np.float32), *(one.values for one in kept)]),
-        }
+        arrays: Arrays = {"counts": self._counts, "corrections": self._corrections}
+        return {"totals": asdict(self._totals)}, arrays | self._copies._asdict()
 
     @classmethod
     def restore(cls, description: Description, arrays: Arrays) -> Self:
-        self, end = cls(), 0
-        for name in _LISTS:
-            setattr(self, name, description[name])
-        self._counts.weights, self._counts.lengths = description["counts"]
-        self._counts.table[:], self._corrections[:] = arrays["counts"], arrays["corrections"]
-        self._memory = Memory(*(arrays[name].copy() for name in Memory._fields))
-        slots, values = arrays["slots"].copy(), arrays["values"].copy()
-        for side, listed in zip(self._kept, description["kept"], strict=True):
-            for length, below, weight in listed:
-                span = slice(end, end := end + length)
-                side.append(_Example(slots[span], values[span], below, weight))
+        self = cls(len(arrays["corrections"]).bit_length() - 1)
+        self._counts[:], self._corrections[:] = arrays["counts"], arrays["corrections"]
+        self._totals = _Totals(**description["totals"])
+        self._balance = self._balanced()
+        self._copies = Copies(*(arrays[name].copy() for name in Copies._fields))
         return self
 
-    def _learn(self, example: _Example, label: int) -> float:
-        """Returns the margin by which the weights had it right."""
-        margin = self._step(example, label, self._counts.ratios(example.slots))
-        weight = HARD if margin < _MARGIN else 1
-        self._counts.add(example.slots, label, weight)
-        self._lessons[label] += 1
-        self._runs[label] += 1
-        self._runs[1 - label] = 0
-        self._keep(example, label, weight)
-        if self._counts.is_full():
-            self._age()
-        # Or the latest class would take over, and a small one would never pull its weight.
-        if others := self._kept[1 - label]:
-            for turn in range(_REHEARSALS if weight == HARD else self._runs[label] > _RUN):
-                self._rehearse(others[self._drawn(turn, len(others))], 1 - label)
-        return margin
+    def _learn(
+        self, slots: np.ndarray, values: np.ndarray, below: float, is_spam: bool, inferred: bool
+    ) -> Effect:
+        totals, sign = self._totals, 1 if is_spam else -1
+        wanted = self._balance.wanted(below, float(values.dot(self._weights(slots))))
+        margin = sign * self._balance.log_odds(below, wanted)
+        # Silence may confirm a score, but not overturn it. Nor may it confirm what lessons alone
+        # have junked: if nobody looks in Junk, that would feed on itself.
+        if inferred and (margin < -_CONTRARY or (is_spam and below < _LEAST_SUSPECT)):
+            return NO_EFFECT
+        totals.lessons[is_spam] += 1
+        totals.needs[is_spam] += margin < _UNSURE
+        moved, shortfall = 0.0, _MARGIN - sign * (below + wanted)
+        if shortfall > 0:
+            weight = _INFERRED if inferred else _GIVEN
+            reach = float(values.dot(values)) + _DOUBT_RATE * below * below + _SLACK
+            step = sign * shortfall / reach * weight / _GIVEN
+            self._corrections[slots] += step * values
+            totals.doubt = min(max(totals.doubt - step * _DOUBT_RATE * below, 0.0), _MOST_DOUBT)
+            self._count(slots, int(is_spam), weight)
+            if not inferred:
+                moved = float(values.dot(self._weights(slots))) - totals.doubt * below - wanted
+        self._balance = self._balanced()
+        return min(margin, sign * below) < _UNSURE, moved
 
-    def _rehearse(self, example: _Example, label: int) -> None:
-        """As if it were new: what only this lesson had would give its label away."""
-        ratios, known = self._counts.ratios_without(example.slots, label, example.weight)
-        self._step(_Example(example.slots, example.values * known, example.below), label, ratios)
+    def _count(self, slots: np.ndarray, label: int, weight: int) -> None:
+        totals = self._totals
+        self._counts[label][slots] += weight
+        totals.counted[label] += weight
+        totals.lengths[label] += weight * len(slots)
+        if totals.counted[label] > _MOST:  # old lessons fade
+            self._counts >>= 1
+            self._corrections *= (self._ham | self._spam) != 0
+            totals.counted = [count // 2 for count in totals.counted]
+            totals.lengths = [length // 2 + 1 for length in totals.lengths]
 
-    def _step(self, example: _Example, label: int, ratios: np.ndarray) -> float:
-        slots, values, below, _ = example
-        corrections, bayes = self._corrections.take(slots), float(values.dot(ratios))
-        bias, doubt, gain = self._shared
-        log_odds = (1 - doubt) * below + bias + gain * bayes + float(values.dot(corrections))
-        margin = log_odds if label else -log_odds
-        if margin < _MARGIN:
-            # A few lessons of one class against many of the other would be learned by heart.
-            fewer, more = sorted(self._lessons)
-            rate = _RATE * fewer / (fewer + more / 20 + 0.01)
-            inputs = list(zip((1, -below, bayes), self._rates, strict=True))
-            reach = rate * float(values.dot(values)) + sum(x * x * r for x, r in inputs)
-            size = (_MARGIN - margin) / (1 + reach) * (1 if label else -1)
-            self._corrections[slots] = corrections + size * rate * values
-            bias, doubt, gain = (
-                old + size * x * r for old, (x, r) in zip(self._shared, inputs, strict=True)
-            )
-            self._shared = [bias, min(max(doubt, 0), _MOST_DOUBT), max(gain, 0)]
-            self._rates = [r / (1 + _SETTLING * x * x * r) for x, r in inputs]
-        return margin
-
-    def _balance(self) -> Balance:
-        bias, doubt, _ = self._shared
-        ham, spam = self._lessons
-        # The first lessons are mostly the base's mistakes, and alone would turn it upside down.
-        trust = (ham + spam) / (ham + spam + _HALF_TRUSTED) if ham and spam else 0
-        suspect = 1.5 - math.log(max(ham, 1)) / 2
-        return Balance(bias, doubt, trust, _caution(ham, spam), _caution(spam, ham), suspect)
-
-    def _keep(self, example: _Example, label: int, weight: int) -> None:
-        """A reservoir: each lesson of the class has the same chance to be in it."""
-        kept, seen = self._kept[label], self._lessons[label]
-        place = len(kept) if seen <= _KEPT else self._drawn(-1, seen)
-        if place < _KEPT:
-            slots, values = example.slots.astype(np.uint32), example.values.copy()
-            kept[place : place + 1] = [_Example(slots, values, example.below, weight)]
-
-    def _age(self) -> None:
-        self._counts.halve()
-        self._kept = [[one._replace(weight=one.weight // 2) for one in side] for side in self._kept]
-
-    def _drawn(self, turn: int, limit: int) -> int:
-        """As good as random, and the same on every host."""
-        return zlib.crc32(b"%d %d" % (sum(self._lessons), turn)) % limit
+    def _balanced(self) -> Balance:
+        """Lessons of one class do not tell its marks from what all of a mailbox's mail has."""
+        ham, spam = self._totals.lessons
+        for_ham, for_spam = (
+            min((need + _HEAD_START) / full, 1) * (others + _HEAD_START) / (others + _CONTRAST)
+            for need, full, others in zip(self._totals.needs, _FULL_NEED, (spam, ham), strict=True)
+        )
+        return Balance(self._totals.doubt, for_ham, for_spam, ham / (ham + _CONTRAST))
 
     def _weights(self, slots: np.ndarray) -> np.ndarray:
-        weights = self._corrections.take(slots) + self._shared[2] * self._counts.ratios(slots)
-        steps: np.ndarray = np.rint(weights / STEP).clip(-32767, 32767).astype(np.int16)
-        return steps
+        # Each feature is taken to have been in one more lesson, split as the classes' lengths are.
+        share = self._totals.lengths[1] / sum(self._totals.lengths)
+        ratios: np.ndarray = self._spam.take(slots) * np.float32(1 / share / _GIVEN) + _ONE
+        ratios /= self._ham.take(slots) * np.float32(1 / (1 - share) / _GIVEN) + _ONE
+        np.log(ratios, out=ratios)
+        ratios *= np.abs(ratios) * _STRESS + _ONE
+        ratios += self._corrections.take(slots)
+        return ratios
+
+    def _steps(self, slots: np.ndarray) -> np.ndarray:
+        steps: np.ndarray = np.rint(self._weights(slots) / STEP).clip(-32767, 32767)
+        return steps.astype(np.int16)
 
 
-def _caution(own: int, others: int) -> float:
-    """With few lessons of the other class, anything at all looks like this one."""
-    odds = (own + 6) / (others + 6 + others * others / _ENOUGH)
-    return _CAUTION * max(math.log(odds) - 1.5, 0)
-
-
-_LISTS = ("_shared", "_rates", "_lessons", "_runs")
+_ONE = np.array(1, np.float32)  # as an array: numpy converts a scalar anew at each call

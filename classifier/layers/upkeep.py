@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from classifier import private
 from classifier.layers.folder import CHECKED, Folder, file_name
-from classifier.lessons.store import Head
+from classifier.lessons.records import Head
 from classifier.models import model_file
 from classifier.models.model_file import Arrays, Description
 

@@ -11,6 +11,7 @@ from classifier.features.extract import extract
 from classifier.labels import HAM_SPAM
 from classifier.lessons.lesson import Lesson
 from classifier.lessons.opening import open_store
+from classifier.mail.identity import identity
 from classifier.mail.message import read
 from classifier.scoring.scorer import Scorer
 from classifier.training import mail_training
@@ -68,6 +69,14 @@ class Site:
 
     def teach(self, label, raws, user=""):
         self.store.teach(Lesson.of(user, label, raw) for raw in raws)
+        self.scorer.refresh()
+
+    def infer(self, label, raws, user=""):
+        packed = self.scorer.hashed([read(raw) for raw in raws])
+        self.store.teach(
+            Lesson(user, identity(raw), label, one, inferred=True)
+            for raw, one in zip(raws, packed, strict=True)
+        )
         self.scorer.refresh()
 
     def teach_both(self, ham, spam, user=""):

@@ -195,7 +195,7 @@ def test_words_that_never_repeat_stay_under_the_cap(site, monkeypatch):
         )
         site.scorer.refresh()
         sizes.append(sum(path.stat().st_size for path in site.files()))
-    assert sizes[1] < 1.05 * sizes[0] < 20 * 2**20
+    assert sizes[1] < 1.05 * sizes[0] < 12 * 2**20
 
 
 def test_scoring_for_many_users_keeps_few_files_open(site):

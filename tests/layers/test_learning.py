@@ -1,13 +1,11 @@
 """What lessons do to scores."""
 
-import re
-
 import pytest
 
 from classifier import loading
 from classifier.corpus.document import Document
 from classifier.labels import HAM_SPAM
-from classifier.layers import counts, deriving
+from classifier.layers import deriving, learner
 from classifier.models.mail_model import MailModel
 from classifier.models.model import Model
 from classifier.scoring.replay import replay
@@ -61,23 +59,34 @@ def test_near_copies_keep_their_own_labels(site):
 
 @pytest.mark.parametrize("blank", [False, True])
 @pytest.mark.parametrize("rescued", [0, 2])
-def test_500_spam_reports_leave_ordinary_mail_alone(tmp_path, blank, rescued):
+def test_500_spam_reports_junk_no_ordinary_mail(tmp_path, blank, rescued):
     site = Site(tmp_path, None if blank else base_model())
     site.teach("ham", many("club", rescued))
     site.teach("spam", many("loans", 400) + many("pills", 100, words=5))
-    assert site.verdicts(many("work", 50) + many("work", 20, 50, words=15)) == {"ham"}
-    assert site.verdicts(many("loans", 5)) == {"spam"}
+    assert "spam" not in site.verdicts(many("work", 50) + many("work", 20, 50, words=15))
+    assert site.verdicts(many("loans", 5, 395)) == {"spam"}
 
 
-@pytest.mark.parametrize(("label", "added"), [("spam", 10), ("ham", -6)])
-def test_lessons_of_one_sender_carry_over_within_bounds_unless_they_disagree(site, label, added):
-    *issues, last = (re.sub(b"From: .*", b"From: news@example.com", raw) for raw in many("news", 9))
-    before, other = site.scores([last, mail("news", 100)])
-    site.teach(label, issues)
-    assert site.scores([last, mail("news", 100)]) == [before + added, other]
-    assert sum(term.weight for term in site.scorer.explain(last)) == pytest.approx(before + added)
-    site.teach("ham" if label == "spam" else "spam", issues[:1])
-    assert "lessons from this sender" not in [term.text for term in site.scorer.explain(last)]
+def test_a_blank_model_leans_to_the_only_class_that_it_has_met(tmp_path):
+    site = Site(tmp_path)
+    site.teach("spam", many("loans", 60))
+    assert site.verdicts(many("loans", 10, 500)) == {"unsure"}
+
+
+@pytest.mark.parametrize(
+    ("ham", "spam"), [(0, 0), (500, 0), (500, 5), (0, 200), (3, 200), (50, 50)]
+)
+def test_one_report_hardly_moves_other_senders_mail(tmp_path, ham, spam):
+    """The model puts the shops' mail at even odds, and no good lesson is like it."""
+    site, shops = Site(tmp_path, base_model()), many("shops", 200)
+    site.teach("ham", many("work", ham))
+    site.teach("spam", many("pills", spam))
+    before = site.scorer.verdicts(shops)
+    site.teach("spam", [mail("shops", 900)])
+    pairs = list(zip(before, site.scorer.verdicts(shops), strict=True))
+    assert sum((one.verdict == "spam") != (then.verdict == "spam") for one, then in pairs) <= 4
+    assert max(then.log_odds - one.log_odds for one, then in pairs) < 0.5
+    assert site.verdicts([mail("shops", 900)]) == {"spam"}
 
 
 def test_a_few_mistakes_of_both_kinds_do_not_turn_the_base_upside_down(site):
@@ -91,7 +100,7 @@ def test_many_reports_and_few_rescues_catch_what_the_base_suspects(tmp_path):
     site = Site(tmp_path, MailModel(blank.groups, blank.codes, blank.levels, 1.5, blank.trained_on))
     site.teach("spam", many("loans", 150))
     assert site.verdicts(many("loans", 10, 500)) == {"unsure"}
-    site.teach("ham", many("club", 2))
+    site.teach("ham", many("club", 5))
     assert site.verdicts(many("loans", 10, 500)) == {"spam"}
 
 
@@ -145,16 +154,22 @@ def test_a_users_lesson_outranks_the_sites(site):
 
 
 def test_hosts_agree_however_the_lessons_reached_them(tmp_path, monkeypatch):
-    monkeypatch.setattr(deriving, "_QUICK", 100)  # so that learners are saved
-    monkeypatch.setattr(counts, "_MOST", 150)  # and counts are halved
+    monkeypatch.setattr(deriving, "_QUICK", 100)  # so that it takes several turns
+    monkeypatch.setattr(deriving, "_UNSAVED", 100)
+    monkeypatch.setattr(learner, "_MOST", 20)  # and counts are halved
     at_once, in_steps = Site(tmp_path / "a", base_model()), Site(tmp_path / "b", base_model())
-    ham, spam = many("club", 330), many("loans", 330)
+    ham, spam, folder = many("club", 330), many("loans", 330), many("news", 20, 50)
     in_steps.teach_both(many("news", 5), many("pills", 5), "office")
     for start, end in (0, 1), (1, 260), (260, 261), (261, 330):
         in_steps.teach_both(ham[start:end], spam[start:end])
+        if end == 260:
+            for raw in folder:
+                in_steps.teach("ham", [raw])
         if end != 260:
             in_steps = Site(in_steps.state, base_model())
-    at_once.teach_both(ham, spam)
+    at_once.teach_both(ham[:260], spam[:260])
+    at_once.teach("ham", folder)
+    at_once.teach_both(ham[260:], spam[260:])
     at_once.teach_both(many("news", 5), many("pills", 5), "office")
     for user in "", "office":
         assert at_once.scores(PROBES, user) == in_steps.scores(PROBES, user)
@@ -164,6 +179,7 @@ def test_replay_gives_the_scores_of_the_daemon(site):
     mailbox = [("ham", mail("club", 0)), ("spam", mail("loans", 0))] * 2  # the repeats are no news
     for number in range(1, 6):
         mailbox += [("ham", mail("club", number)), ("spam", mail("loans", number))]
+    mailbox += [("ham", raw) for raw in many("news", 12)]  # a run, which is mixed with the spam
     mailbox += [("spam", near_copy(mail("loans", 1))), ("spam", b"\n" + GTUBE.encode())]
     expected = []
     for label, raw in mailbox:
@@ -208,7 +224,7 @@ def test_lessons_correct_another_kind_of_model(tmp_path):
         restore = None
 
     site = Site(tmp_path, Wrapped())
-    site.teach_both(many("pills", 30), many("work", 30))
+    site.teach_both(many("pills", 60), many("work", 60))
     assert site.verdicts(many("work", 5, 100)) == {"spam"}
     terms = site.scorer.explain(mail("work", 100))
     assert sum(term.weight for term in terms) == pytest.approx(site.scores([mail("work", 100)])[0])

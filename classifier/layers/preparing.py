@@ -1,0 +1,63 @@
+"""Stored lessons, whether excerpts or hashed features, as the learner takes them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+
+from classifier.errors import StoreError
+from classifier.features.extract import join
+from classifier.labels import HAM_SPAM
+from classifier.layers.base import Base
+from classifier.layers.batch import Batch
+from classifier.layers.learner import Prepared
+from classifier.layers.order import Mixed
+from classifier.lessons.hashed import Unpacked, unpack
+from classifier.lessons.lesson import Lesson
+from classifier.lessons.store import Store
+from classifier.mail.message import Message
+
+
+def in_order(store: Store, user: str, mixed: Mixed, start: int) -> Iterator[tuple[int, Lesson]]:
+    """From the `start`th to be learned. Each comes with its place in the log."""
+    if start < sum(mixed):
+        labels = store.labels(user)
+        places = list(mixed.places(labels))
+        done = [labels[place] for place in places[:start]]
+        logs = {label: store.lessons(user, done.count(label), label) for label in HAM_SPAM}
+        for place in places[start:]:
+            if lesson := next(logs[labels[place]], None):  # else the log has just changed
+                yield place, lesson
+    start = max(start, sum(mixed))
+    yield from enumerate(store.lessons(user, start), start)
+
+
+def prepared(
+    lessons: Sequence[tuple[int, Lesson]], base: Base, damaged: Callable[[StoreError], None]
+) -> Prepared | None:
+    """Each has its place in the log. `damaged` is told of those that must be left out."""
+    sound: list[tuple[int, Lesson]] = []
+    held: list[Message | Unpacked] = []
+    for place, lesson in lessons:
+        try:
+            held.append(
+                unpack(lesson.excerpt, base.groups) if lesson.is_hashed else lesson.message()
+            )
+            sound.append((place, lesson))
+        except StoreError as error:
+            damaged(error)
+    if not sound:
+        return None
+    parts, below = [], []
+    for _, alike in groupby(held, type):
+        run = list(alike)
+        if messages := [one for one in run if isinstance(one, Message)]:
+            parts.append(base.features(messages, for_layers=True))
+            below += base.log_odds(parts[-1], messages)
+        else:
+            parts.append(join([one.features for one in run if isinstance(one, Unpacked)]))
+            below += base.log_odds_of_hashed(parts[-1])
+    senders = [one.sender if isinstance(one, Message) else one.origin for one in held]
+    features = parts[0] if len(parts) == 1 else join(parts)
+    batch = Batch.of(features, senders, [one.proof for one in held])
+    is_spam = [lesson.label == "spam" for _, lesson in sound]
+    inferred = [lesson.inferred for _, lesson in sound]
+    return Prepared(below, batch, is_spam, inferred, [place for place, _ in sound])
