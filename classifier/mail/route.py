@@ -4,7 +4,7 @@ A sender can write all of it, so callers decide how far down to believe it.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -66,16 +66,20 @@ class Hop(NamedTuple):
 
 
 def fields(raw: bytes) -> Fields:
+    return list(each_field(raw))
+
+
+def each_field(raw: bytes) -> Iterator[tuple[bytes, bytes]]:
     start, end = head.fields_span(raw)
     found = _FIELD.finditer(raw[start : min(end, start + _MAX_HEAD)])
-    return [(field[1].lower(), field[2]) for field in islice(found, MAX_FIELDS)]
+    return ((field[1].lower(), field[2]) for field in islice(found, MAX_FIELDS))
 
 
 def text(value: bytes, limit: int = _MAX_LINE) -> str:
     return " ".join(value[:limit].decode(errors="replace").lower().split())
 
 
-def hops(headers: Fields) -> Iterator[Hop]:
+def hops(headers: Iterable[tuple[bytes, bytes]]) -> Iterator[Hop]:
     """The latest first."""
     return (hop(value) for name, value in headers if name == b"received")
 

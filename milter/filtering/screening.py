@@ -31,7 +31,7 @@ from milter.senders.checking import Senders, as_sealed
 from milter.senders.origin import NO_ENVELOPE, Envelope
 from milter.settings import Settings
 
-_LARGE = 256 * 1024  # bytes; a smaller message is scored sooner than a thread could take it
+_LARGE = 2 * 1024 * 1024  # bytes; a smaller message takes a few milliseconds at most
 _MAX_BATCH = 16
 _DOORS_THAT_CAN = {"reject": ("milter", "smtp", "lmtp"), "quarantine": ("milter",)}
 

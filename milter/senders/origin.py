@@ -82,25 +82,24 @@ def is_outgoing(
         return False
     if envelope.leaving and not any(envelope.leaving):
         return False
-    headers = route.fields(raw)
-    if not is_homemade(headers, envelope, settings):
-        return False
-    server = next(chain([envelope.client] * bool(envelope.client), route.hops(headers), [Hop()]))
-    by = (server and server.by) or next(route.hops(headers), Hop()).by
-    abroad = [not is_ours(to.rpartition("@")[2], settings, by) and "@" in to for to in recipients]
-    if envelope.leaving:
-        return any(map(all, zip(abroad, envelope.leaving, strict=False)))
+    steps = _steps_at_home(route.hops(route.each_field(raw)), envelope, settings)
+    server = next((hop.by for hop in steps if hop.by), "")
+    abroad = [
+        not is_ours(to.rpartition("@")[2], settings, server) and "@" in to for to in recipients
+    ]
+    if not steps or envelope.leaving:
+        return bool(steps) and any(map(all, zip(abroad, envelope.leaving, strict=True)))
     # The server has not said which domains it hosts, so mail to any may be for a mailbox here.
     domain = (envelope.sender or "").rpartition("@")[2].lower()
     others = [not to.lower().endswith(f"@{domain}") for to in recipients]
-    from_here = bool(server and server.local) or is_ours(domain, settings, by)
+    from_here = steps[0].local or is_ours(domain, settings, server)
     return from_here and any(map(all, zip(abroad, others, strict=True)))
 
 
-def is_homemade(headers: route.Fields, envelope: Envelope, settings: Settings) -> bool:
-    """Whether no step of its way was outside. Relayed and fetched mail has such a step."""
-    steps = [*([envelope.client] if envelope.client else []), *route.hops(headers)]
-    return envelope.trusted and bool(steps) and all(_at_home(hop, settings) for hop in steps)
+def is_homemade(domain: str, headers: route.Fields, envelope: Envelope, settings: Settings) -> bool:
+    """Whether it is from the site's own `domain`, and has never been outside."""
+    steps = _steps_at_home(route.hops(headers), envelope, settings)
+    return any(is_ours(domain, settings, hop.by) for hop in steps)
 
 
 def is_ours(domain: str, settings: Settings, server: str = "") -> bool:
@@ -130,6 +129,16 @@ def _is_address(host: str) -> bool:
     except ValueError:
         return False
     return True
+
+
+def _steps_at_home(hops: Iterator[Hop], envelope: Envelope, settings: Settings) -> list[Hop]:
+    """Its whole way, or nothing if one step was outside, as for relayed and fetched mail."""
+    steps = []
+    for hop in chain([envelope.client], hops) if envelope.client else hops:
+        if not (envelope.trusted and _at_home(hop, settings)):
+            return []
+        steps.append(hop)
+    return steps
 
 
 def _at_home(hop: Hop, settings: Settings) -> bool:

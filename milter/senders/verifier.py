@@ -119,10 +119,8 @@ class _Inquiry:
         headers, settings = self._headers, self._settings
         if not self._author:
             return None
-        if not self.client and origin.is_homemade(headers, self._envelope, settings):
-            steps = [self._envelope.client or route.Hop(), *route.hops(headers)]
-            if any(origin.is_ours(self._author, settings, step.by) for step in steps):
-                return Checks()  # the site's own programs do not sign
+        if not self.client and origin.is_homemade(self._author, headers, self._envelope, settings):
+            return Checks()  # the site's own programs do not sign
         sealer = route.sealer(headers)
         trusted = is_trusted(sealer, settings)
         if trusted or (sealer and is_learned(sealer)):

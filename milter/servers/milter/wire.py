@@ -65,11 +65,12 @@ class Frames:
         return self._at < len(self._data) or bool(self._later)
 
     def feed(self, data: bytes) -> None:
-        self._later += data
-        if len(self._later) >= self._missing:
-            self._data = self._data[self._at :] + self._later
-            self._at = self._missing = 0
-            self._later.clear()
+        if len(self._later) + len(data) < self._missing:
+            self._later += data
+            return
+        self._data = b"".join((self._data[self._at :], self._later, data)) if self.partial else data
+        self._at = self._missing = 0
+        self._later.clear()
 
     def take(self) -> tuple[int, bytes] | None:
         """The next command and its data, if all of it is here."""

@@ -50,7 +50,7 @@ class Link(asyncio.Protocol):
             await self._wait(max(timeout, self._timeout))
         return self._replies.popleft()
 
-    async def send(self, blocks: Iterable[bytes]) -> None:
+    async def send(self, blocks: Iterable[bytes | memoryview]) -> None:
         for number, block in enumerate(blocks):
             if number:
                 await asyncio.sleep(0)  # other mail gets its turn
@@ -68,7 +68,7 @@ class Link(asyncio.Protocol):
         """Hang up and drop what is unsent, so that the server discards an unfinished message."""
         self._fail(HungUpError("hung up"))
 
-    def _write(self, data: bytes) -> None:
+    def _write(self, data: bytes | memoryview) -> None:
         # A reply that came early would be taken for the answer to this, even to the final dot.
         if self._replies:
             self._fail(HungUpError(f"said {self._replies[0].wire[:200]!r} out of turn"))

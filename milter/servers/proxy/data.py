@@ -6,12 +6,15 @@ except in front of a dot: servers disagree on what that dot means, so it goes ou
 
 import re
 from collections.abc import Iterator
-from io import BytesIO
+
+from milter.servers.pieces import Pieces
 
 BLOCK = 256 * 1024
 END = b".\r\n"
 
 _LINE_DOT = re.compile(rb"\n\.")
+_LEADING_DOT = re.compile(rb"\.(?<=[\r\n]\.)")
+_WINDOW = 4096
 _FINAL_DOT = re.compile(rb"\n\.\r\n(?<=\r\n\.\r\n)")
 # Clients that send bare LFs double the dots after them too. A single dot there is text.
 _STUFFING = re.compile(rb"\n\.(?:(?<=\r\n\.)|(?=\.))")
@@ -24,16 +27,16 @@ class DataReader:
     def __init__(self, limit: int) -> None:
         self.size = 0
         self._limit = limit
-        self._kept: BytesIO | None = BytesIO()
+        self._kept: Pieces | None = Pieces()
         self._held = b"\r\n"  # the end of the DATA line, so that the first line is like any other
         self._skip = 2
 
     def feed(self, block: bytes) -> bytes | None:
         """None until the message ends, and then the bytes that came after it."""
         data = self._held + block
-        dot = _LINE_DOT.search(data) if b"." in data else None  # base64 has no dots at all
-        if dot and (end := _FINAL_DOT.search(data, dot.start())):
-            self._keep(data[: end.start() + 1], stuffed=dot.start() < end.start())
+        dot = _leading_dot(data, 0, len(data))
+        if dot and (end := _FINAL_DOT.search(data, dot - 1)):
+            self._keep(data[: end.start() + 1], stuffed=dot < end.start())
             return data[end.end() :]
         # A line end near the edge waits for the next block, which says what follows it.
         cut = data.rfind(b"\n", -3)
@@ -56,25 +59,36 @@ class DataReader:
         if self.size > self._limit:
             self._kept = None
         elif self._kept:
-            self._kept.write(memoryview(text)[self._skip :])
+            self._kept.add(text[self._skip :])
         self._skip = 0
 
 
-def on_the_wire(message: bytes, block: int = BLOCK) -> Iterator[bytes]:
+def on_the_wire(message: bytes, block: int = BLOCK) -> Iterator[bytes | memoryview]:
     """The message with its dots doubled, in blocks. The last one holds the final dot."""
     start, lead = 0, b"." * message.startswith(b".")
     # Each block ends just before a line end, so no dot is parted from what gives it meaning.
     while (end := message.find(b"\n", start + block + 1)) >= 0:
         end = _before_cr(message, end)
-        yield lead + _stuffed(message[start:end])
+        text = _stuffed(message, start, end)
+        yield lead + text if lead else text
         start, lead = end, b""
     line_end = b"" if message.endswith(b"\r\n") or not message else b"\r\n"
-    yield b"".join((lead, _stuffed(message[start:]), line_end, END))
+    yield b"".join((lead, _stuffed(message, start, len(message)), line_end, END))
 
 
-def _stuffed(text: bytes) -> bytes:
-    if b"." not in text:
-        return text
+def _leading_dot(text: bytes, start: int, end: int) -> int:
+    """Where the first dot after a CR or LF is, or 0. Base64 has no dots, and is skipped fast."""
+    while (start := text.find(b".", start, end)) >= 0:
+        if found := _LEADING_DOT.search(text, max(start - 1, 0), min(start + _WINDOW, end)):
+            return found.start()
+        start += _WINDOW
+    return 0
+
+
+def _stuffed(message: bytes, start: int, end: int) -> bytes | memoryview:
+    if not _leading_dot(message, start, end):
+        return memoryview(message)[start:end]
+    text = message[start:end]
     *lines, last = _LINE_DOT.split(text)
     text = b"\r\n..".join([*(line.removesuffix(b"\r") for line in lines), last])
     return _LONE_DOT_AFTER_CR.sub(b"\r\n..", text)

@@ -9,6 +9,7 @@ import logging
 import socket
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from typing import ClassVar
 
 from aiosmtpd.smtp import SMTP
@@ -34,6 +35,7 @@ class _NoHooks:
 class Wire(SMTP, Connection):
     verbs: ClassVar[tuple[str, ...]]  # the commands on offer
     transport: asyncio.Transport
+    _taking: Callable[[bytes], None] | None = None  # while a message arrives
 
     command_size_limit = MAX_COMMAND_BYTES
     command_size_limits = defaultdict(lambda: MAX_COMMAND_BYTES)  # noqa: RUF012
@@ -87,13 +89,36 @@ class Wire(SMTP, Connection):
         settings, started = self.screener.settings, time.monotonic()
         idle, limit = settings.idle_timeout, settings.max_message_bytes
         reader = DataReader(limit)
-        # Each read empties the buffer, so pipelined commands go back in their right place.
-        while (rest := reader.feed(await self._reader.read(1 << 30))) is None:
-            allowance = GRACE_TIMEOUTS * idle + min(reader.size, limit) / MIN_BYTES_PER_SECOND
-            self.deadline = min(time.monotonic() + idle, started + allowance)
-        self._reader.feed_data(rest)
-        self.working = True
+        ended = self.loop.create_future()
+
+        def take(block: bytes) -> None:
+            if ended.cancelled():  # the client has gone
+                return
+            if (rest := reader.feed(block)) is None:
+                allowance = GRACE_TIMEOUTS * idle + min(reader.size, limit) / MIN_BYTES_PER_SECOND
+                self.deadline = min(time.monotonic() + idle, started + allowance)
+            else:
+                self._taking, self.working = None, True
+                self._reader.feed_data(rest)  # commands that were sent ahead
+                ended.set_result(None)
+
+        waiting = self._reader._buffer  # type: ignore[attr-defined]
+        early = await self._reader.read(len(waiting)) if waiting else b""
+        self._taking = take
+        try:
+            if early:
+                take(early)
+            await ended
+        finally:
+            self._taking = None
         return reader.take()
+
+    def data_received(self, data: bytes) -> None:
+        # A message bypasses the stream's buffer, which would copy it twice.
+        if self._taking:
+            self._taking(data)
+        else:
+            super().data_received(data)
 
     async def handle_exception(self, error: Exception) -> str:
         log.error("%s: deferred mail after a fault", self.door.name, exc_info=error)
@@ -111,6 +136,7 @@ class Wire(SMTP, Connection):
             self._handler_coroutine.cancel()
         self.reset()
         # These refer back to us, and would keep a message until the collector's next full pass.
+        self._taking = None
         self._handler_coroutine = self._client_connected_cb = None
         self._smtp_methods = {}
 
