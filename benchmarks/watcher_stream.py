@@ -24,6 +24,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import harness
+from benchmarks.watcher_lived import stream
 from classifier.lessons.opening import open_store
 from classifier.mail.identity import identity
 from tests.support.dovecot import dovecot
@@ -186,13 +187,7 @@ def main():
     parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--messages", type=int, help="only the first so many")
     args = parser.parse_args()
-    index = args.corpus / "classic/spamassassin/stream.index"
-    lines = [line.split(" ", 1) for line in index.read_text().splitlines()][: args.messages]
-    # The corpus keeps an mbox From line, which no mail server is sent.
-    mail = [
-        (label, re.sub(rb"\AFrom .*\n", b"", (index.parent / path).read_bytes()))
-        for label, path in lines
-    ]
+    mail = stream(args.corpus / "classic/spamassassin/stream.index", args.messages)
     result = run(mail, args.kills, args.model)
     rows = []
     for start in [*range(0, len(mail) - 1000, 1000), max(len(mail) - 1000, 0)]:

@@ -2,7 +2,7 @@
 
 It holds no storage and no clock. Each kind of mailbox brings facts, and gets a label or None.
 Doubt teaches nothing. Throughout, `verdict` is the one that we gave the message, and `taught` is
-the lesson that somebody has given for it; an inferred lesson does not count.
+the lesson that somebody has given for it; an inferred lesson counts only where stated.
 """
 
 import re
@@ -15,6 +15,7 @@ from classifier.mail import head, verdicts
 
 # Between the two halves of a move: mutt deletes the original only when it leaves the folder.
 MOVE_SECONDS = 3600
+_REVERSAL_SECONDS = 120  # the same, for a move that would reverse the user's own report
 # Wait until a folder's intake from Junk has paused for this long, and then judge it as a whole.
 QUIET_SECONDS = 1.0
 DELIVERY_SECONDS = 5  # for one delivery to reach all the folders that a rule names
@@ -76,7 +77,10 @@ class Flags(NamedTuple):
 def is_report(
     copy: Copy, earlier: Sequence[Copy], *, verdict: str | None, taught: str | None
 ) -> bool:
-    """Whether a copy that has just turned up teaches spam. `earlier` is oldest first."""
+    """Whether a copy that has just turned up teaches spam.
+
+    `earlier` is oldest first. Here `taught` may be an inferred lesson, which a move must replace.
+    """
     if copy.role is not Role.JUNK or copy.by != "user":
         return False
     # It may be there on our own verdict, be it through Sieve or a client's rule.
@@ -113,7 +117,8 @@ def is_rescue(copy: Copy, earlier: Sequence[Copy], *, taught: str | None) -> boo
 
     # It may have rested in Trash on the way.
     left += [s.left for s in since if s.left is not None and not is_twin(s)]
-    return not is_twin(copy) and any(abs(time - copy.came) < MOVE_SECONDS for time in left)
+    near = _REVERSAL_SECONDS if taught == "spam" else MOVE_SECONDS
+    return not is_twin(copy) and any(abs(time - copy.came) < near for time in left)
 
 
 def needs_proof(copy: Copy) -> bool:

@@ -164,6 +164,26 @@ def test_two_syncs_leave_one_copy_and_a_move_on_the_server_teaches(tmp_path):
         assert not server.complaints()
 
 
+def test_through_mbsync_neither_all_mail_nor_the_providers_filter_teaches(tmp_path):
+    provider = """require ["fileinto", "mailbox"];
+    if exists "X-Alert" { fileinto :create "[Gmail]/Spam"; }
+    else { keep; fileinto :create "[Gmail]/All Mail"; }"""
+    alert, box = b"X-Alert: 1\n" + ham(), Maildir(tmp_path / "Mail", "INBOX", "[Gmail]/Spam")
+    with dovecot(sieve=provider) as server, watching(box, settle_after=0) as w:
+        config = tmp_path / "mbsyncrc"
+        config.write_text(MBSYNC.format(port=server.imap_port, user=BOB, path=box.path))
+        for raw in alert, spam(), spam(), spam():
+            server.deliver(BOB, raw)
+        for _ in range(2):
+            subprocess.run([need("mbsync"), "-q", "-c", config, "all"], check=True)
+            w.rescan()
+        assert len(server.messages(BOB, "[Gmail]/Spam")) == 4
+        box.put(ham(), "INBOX", ":2,S")
+        w.rescan()
+        assert len(box.files("[Gmail]/All Mail")) == 3
+        assert not w.taught and not w.label(alert, inferred=True)
+
+
 def test_neomutt_keys_teach_and_move(tmp_path, hamwise_on_path):
     box = Maildir(tmp_path / "Mail", "INBOX", "Junk")
     box.put(raw := ham(), "INBOX")

@@ -201,6 +201,7 @@ def test_a_copy_and_a_departure_far_apart_are_no_move():
     assert filing.is_rescue(inbox._replace(came=301), [inbox, junk], taught=None)
     assert not filing.is_rescue(late, [inbox, junk], taught=None)
     assert filing.is_rescue(late, [inbox, junk, trash], taught=None)
+    assert not filing.is_rescue(inbox._replace(came=900), [inbox, junk], taught="spam")
 
 
 def test_twins_of_one_delivery_are_no_move_when_junk_is_emptied():

@@ -159,6 +159,15 @@ class Record:
         condition += " AND noticed <= ?"
         return sorted(self._sightings(condition, self._folder(folder), stage, noticed_by))
 
+    def with_work(self) -> list[str]:
+        """The folders in which something waits to be read, judged or settled."""
+        rows = self._db.execute(
+            "SELECT name FROM folders WHERE home = ? AND EXISTS (SELECT 1 FROM files "
+            "WHERE folder = folders.id AND stage IN (?, ?, ?, ?) AND gone IS NULL)",
+            (self._home, Stage.UNREAD, Stage.COPIED, Stage.CLAIMED, Stage.SETTLING),
+        )
+        return [os.fsdecode(name) for (name,) in rows]
+
     def intake(self, folder: str) -> Intake:
         id, lately = self._folder(folder), time.time() - KEPT_SECONDS
         (taken,) = self._one(

@@ -4,7 +4,7 @@ A rescan is a generator that yields after each small step, so that new mail neve
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -64,21 +64,22 @@ class Rescanner:
                 self._settle(open_swap)
         self._registered = True
         unlisted = [folder for folder in folders if folder in self._unlisted]
-        for step, some in (
-            (self._record_old, unlisted),
-            (self._compare, list(folders)),
-            (self._tag, filed),
-            (self._lessons.catch_up, list(folders)),
-            (partial(settling.settle, box), list(folders)),
-        ):
-            for folder in some:
-                try:
-                    yield from step(folder)
-                except (FileNotFoundError, NotADirectoryError):
-                    pass  # it was renamed meanwhile, which brings on another rescan
-                except PermissionError:
-                    box.complain(OSError(f"the folder {folder or 'INBOX'} cannot be read"))
-                    box.retry(AFTER_FAILURE)
+        yield from self._each(self._record_old, unlisted)
+        yield from self._each(self._compare, list(folders))
+        yield from self._each(self._tag, filed)
+        yield from self._each(self._lessons.catch_up, box.record.with_work())
+        yield from self._each(partial(settling.settle, box), box.record.with_work())
+
+    def _each(self, step: Callable[[str], Iterator[None]], folders: list[str]) -> Iterator[None]:
+        box = self.mailbox
+        for folder in folders:
+            try:
+                yield from step(folder)
+            except (FileNotFoundError, NotADirectoryError):
+                pass  # it was renamed meanwhile, which brings on another rescan
+            except PermissionError:
+                box.complain(OSError(f"the folder {folder or 'INBOX'} cannot be read"))
+                box.retry(AFTER_FAILURE)
 
     def _register(self) -> None:
         record, folders = self.mailbox.record, self.mailbox.folders
