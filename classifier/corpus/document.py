@@ -23,6 +23,7 @@ class Filed(NamedTuple):
     answered: bool = False  # or forwarded, or flagged
     junk_keyword: bool = False
     named: bool = False  # its folder is the source itself, and no folder below that
+    hosted: bool = False  # at a provider, whose own filter fills Junk
 
     @property
     def label(self) -> str | None:

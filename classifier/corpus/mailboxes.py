@@ -37,9 +37,11 @@ def in_maildir_folder(path: str, folder: Filed) -> Iterator[Document]:
     junk_letters = _junk_letters(path)
 
     @cache
-    def filed(flags: str) -> Filed:
+    def filed(flags: str, synced: bool) -> Filed:
         answered, junk = any(flag in flags for flag in "RPF"), not junk_letters.isdisjoint(flags)
-        return folder._replace(read="S" in flags, answered=answered, junk_keyword=junk)
+        return folder._replace(
+            read="S" in flags, answered=answered, junk_keyword=junk, hosted=synced
+        )
 
     for part in "cur", "new":
         # A link could lead to another user's mail.
@@ -47,7 +49,7 @@ def in_maildir_folder(path: str, folder: Filed) -> Iterator[Document]:
             for entry in listing(inner):
                 name = names.parse(entry.name)
                 if entry.is_file(follow_symlinks=False) and not name.deleted:
-                    own = filed(name.flags)
+                    own = filed(name.flags, name.synced)
                     yield Document(entry.path, own.label, None, own)
 
 

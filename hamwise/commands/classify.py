@@ -30,6 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings = options.settings_from(args)
+    source_options.default_to_owner(args, settings)
     chosen = loading.load(settings.model)
     documents = source_options.documents_from(args, settings)
     if not sys.stdout.isatty():  # else the lines themselves show the progress

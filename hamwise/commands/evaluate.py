@@ -30,6 +30,7 @@ from classifier.training import overlap
 from hamwise import options
 from hamwise.options import source_options, study_options
 from milter.filtering.screening import scorer_for
+from milter.senders.checking import Senders
 from milter.settings import Settings
 
 
@@ -71,6 +72,7 @@ def run(args: argparse.Namespace) -> int:
         tested, method = experiment.test(corpus, chosen, splits), f"{chosen.learner}, by {method}"
         documents = corpus.documents
     else:
+        source_options.default_to_owner(args, settings)
         documents = labelled_only(source_options.documents_from(args, settings))
         documents = list(documents) if args.results else documents
         tested = (_replayed if args.replay else _as_it_is)(args, settings, documents)
@@ -130,8 +132,11 @@ def _as_it_is(
         scorer, user = options.scorer_from(settings, chosen), options.user_from(args, settings)
         taught = _taught(settings, user)
 
+        senders = Senders(settings)
+
         def score(raws: list[bytes]) -> np.ndarray:
-            return ham_spam_scores([verdict.log_odds for verdict in scorer.verdicts(raws, user)])
+            scores = scorer.score(raws, user, senders.checks(raws, user, scorer))
+            return ham_spam_scores([verdict.log_odds for verdict in scores.verdicts])
 
     def seen(raws: list[bytes]) -> np.ndarray:
         found = np.zeros(len(raws), bool) if trained is None else overlap.among(raws, trained)

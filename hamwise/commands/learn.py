@@ -52,6 +52,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     _check(args)
     settings = options.settings_from(args)
+    source_options.default_to_owner(args, settings)
     sources = [source_options.documents_from(args, settings, [one]) for one in args.sources]
     model = loading.load(settings.model)
     scorer = options.scorer_from(settings, model, read_only=args.dry_run)

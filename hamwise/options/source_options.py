@@ -3,6 +3,7 @@
 import argparse
 import os
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from classifier.corpus.document import Document
 from classifier.corpus.sources import Sources
@@ -17,7 +18,7 @@ def add_sources(parser: argparse.ArgumentParser, nargs: str = "+") -> None:
         "sources",
         metavar="SOURCE",
         nargs=nargs,
-        help="a message, -, a folder, a Maildir, an mbox, an index, or a CSV, TSV or .xlsx table",
+        help="a message, -, a folder, a Maildir, an mbox, an IMAP URL, an index or a table",
     )
     tables = parser.add_argument_group("tables", "A COLUMN is a name, or a number from 1.")
     tables.add_argument(
@@ -76,8 +77,37 @@ def documents_from(
     reader = Sources(
         settings.junk_folders, settings.trash_folders, table_rows, all_tables, classes_apart
     )
-    documents = reader.documents(sources)
+    if any(map(_is_account, sources)):
+        from milter.mailboxes.watched import account_at
+
+        documents: Iterator[Document] = chain.from_iterable(
+            [
+                account_at(settings, one).documents()
+                if _is_account(one)
+                else reader.documents([one])
+                for one in sources
+            ]
+        )
+    else:
+        documents = reader.documents(sources)
     return _relabelled(documents, dict(args.relabel)) if args.relabel else documents
+
+
+def default_to_owner(args: argparse.Namespace, settings: Settings) -> None:
+    """An IMAP account's mail is its own user's, unless --user says otherwise."""
+    if args.user is None and any(map(_is_account, args.sources)):
+        from milter.mailboxes.watched import account_at
+
+        owners = {account_at(settings, s).user if _is_account(s) else "" for s in args.sources}
+        if len(owners) > 1:
+            raise UsageError(
+                "these sources are not all one user's", "give --user, or one at a time"
+            )
+        args.user = owners.pop() or None
+
+
+def _is_account(source: str) -> bool:
+    return source.lower().startswith(("imap://", "imaps://"))
 
 
 def _check_table_flags(args: argparse.Namespace) -> None:

@@ -12,6 +12,7 @@ from classifier.corpus.sources import Sources
 from classifier.errors import SettingsError, UsageError
 from milter.mailboxes.maildir import homes
 from milter.settings import Settings
+from milter.settings.accounts import Account
 
 
 class Watched(NamedTuple):
@@ -31,6 +32,12 @@ def mailboxes(settings: Settings, user: str | None = None) -> list[Watched]:
     if own := [mailbox for mailbox in found if mailbox.user == name]:
         return own
     raise UsageError(f"no watched mailbox maps to the user {name!r}", _hint(name, found))
+
+
+def account_at(settings: Settings, url: str) -> Watched:
+    from milter.mailboxes.imap.documents import account_named
+
+    return _of_account(settings, account_named(settings, url))
 
 
 def doubt_about(settings: Settings, user: str) -> str:
@@ -65,7 +72,17 @@ def _all(settings: Settings) -> list[Watched]:
     return [
         Watched(home.path, home.user, partial(_in_maildir, settings, home))
         for home in homes.find(settings).values()
-    ]
+    ] + [_of_account(settings, account) for account in settings.imap]
+
+
+def _of_account(settings: Settings, account: Account) -> Watched:
+    def documents() -> Iterator[Document]:
+        from milter.mailboxes.imap import documents  # imapclient is slow to import
+
+        for one in documents.documents(settings, account):
+            yield one._replace(filed=one.filed and one.filed._replace(hosted=True))
+
+    return Watched(str(account.server), settings.users().name(account.owner), documents)
 
 
 def _in_maildir(settings: Settings, home: homes.Home) -> Iterator[Document]:

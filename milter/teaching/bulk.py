@@ -36,6 +36,7 @@ RESULTS = {
     "other_label": "left out as filed under the other label",
     "doubtful": "left out as filed in a place that may hold either",
     "suspect": "left out as too much like spam to be taught as ham without --ham",
+    "provider_verdict": "left out as mail in a provider's Junk that looks good",
     "unreadable": "left out as moved meanwhile, damaged or encrypted",
     "nothing_attached": "left out as having no message attached",
     "too_old": "left out as older than max_lessons_per_user allows",
@@ -126,7 +127,7 @@ class BulkLesson:
         kept = []
         for document, stray in zip(documents, found.tolist(), strict=True):
             if stray:
-                self._count(document, "suspect")
+                self._count(document, "suspect" if document.label == "ham" else "provider_verdict")
             else:
                 kept.append(document)
         return kept

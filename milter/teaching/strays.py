@@ -1,8 +1,9 @@
-"""Finding the spam that lies among a mailbox's good mail, because nobody ever moved it.
+"""Finding mail that lies in the wrong folder because nobody ever moved it.
 
-The model alone would miss the very spam that harms most as a ham lesson, and would hold back the
-good mail that it most needs to learn. So each message is also compared with the rest of the
-mailbox: is it more like Junk, and like the other suspects, than like the mail around it?
+That is mostly spam among the good mail. The model alone would miss the very spam that harms most
+as a ham lesson, and would hold back the good mail that it most needs to learn. So each message is
+also compared with the rest of the mailbox: is it more like Junk, and like the other suspects, than
+like the mail around it?
 """
 
 from collections import Counter
@@ -28,6 +29,7 @@ _MODEL_SHARE = 0.25  # its log odds are about four times as large as a likeness
 _CLEARLY_GOOD = -0.5  # a doubt costs one lesson, and a wrong lesson lets in a whole campaign
 _TYPICALLY_GOOD = -1.0  # if the usual message is not even this unlike Junk, comparing says nothing
 _REGULAR = 3  # messages from one sender that the user has read
+_THOUGHT_GOOD = -0.11  # log odds; a blank model, which thinks nothing, gives -0.1
 _BEYOND_DOUBT = 6.0  # log odds
 
 
@@ -41,16 +43,21 @@ class _Survey(NamedTuple):
 def find(
     documents: Sequence[Document], model: Model, reader: Callable[[Document], bytes], jobs: int
 ) -> np.ndarray:
-    """Marks those of one mailbox's documents that are filed as ham but may well be spam."""
+    """Marks those of one mailbox's documents that may well belong under the other label."""
     places = [document.filed for document in documents if document.filed]
     junk = np.array([document.label == "spam" for document in documents], bool)
     vouched = np.array([place.answered or place.role is Role.SENT for place in places], bool)
-    if (junk | vouched).all():
+    hosted = junk & np.array([place.hosted for place in places], bool)
+    if (junk | vouched).all() and not hosted.any():
         return np.zeros(len(documents), bool)
     shown = with_progress(documents, "Looking through")
     parts = [part for _, part in process(lambda raws: _survey(raws, model), shown, jobs, reader)]
     log_odds = np.concatenate([part.log_odds for part in parts])
     senders = [sender for part in parts for sender in part.senders]
+    # A provider's Junk is mostly its own filter's word, and that junks good mail too.
+    misfiled = hosted & (log_odds < _THOUGHT_GOOD)
+    junk &= ~misfiled
+    vouched |= misfiled
     flagged = np.array([one for part in parts for one in part.flagged], bool)
     if (flagged & junk).any():
         vouched |= flagged  # our verdicts are filed here, so somebody has taken these out again
@@ -58,7 +65,7 @@ def find(
     unwanted = {"", *(sender for sender, spam in zip(senders, junk, strict=True) if spam)}
     regular = np.array([opened[one] >= _REGULAR and one not in unwanted for one in senders], bool)
     open_to_doubt = ~(junk | vouched | (regular & (log_odds < _BEYOND_DOUBT)))
-    strays: np.ndarray = open_to_doubt & (log_odds > 0)
+    strays = open_to_doubt & (log_odds > 0)
     for _ in range(_ROUNDS):
         spam = junk | strays
         if spam.sum() < _ENOUGH_SPAM or spam.all():
@@ -67,7 +74,8 @@ def find(
         if np.median(likeness[~spam]) > _TYPICALLY_GOOD:
             break
         strays = open_to_doubt & (likeness + _MODEL_SHARE * log_odds > _CLEARLY_GOOD)
-    return strays
+    either: np.ndarray = strays | misfiled
+    return either
 
 
 def _survey(raws: list[bytes], model: Model) -> _Survey:

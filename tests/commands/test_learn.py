@@ -13,6 +13,7 @@ from hamwise.cli import main
 from milter.settings import Settings
 from milter.teaching.teacher import Teacher
 from tests.support.corpora import MAIL, folders, run, run_json, texts
+from tests.support.hosted import JUNK, USER, hosted
 from tests.support.lessons import mail, maildir
 
 
@@ -145,3 +146,26 @@ def test_a_user_that_nothing_maps_to_is_named(capsys, tmp_path, user, settings, 
     )
     assert main(["learn", str(root), "--user", user]) == 0
     assert (f"maps to the user {user!r}" in capsys.readouterr().err) == warns
+
+
+def test_an_imap_account_teaches_its_user_but_not_its_providers_mistakes(capsys, state, tmp_path):
+    model = tmp_path / "model"
+    run(capsys, "train", folders(tmp_path / "train", texts(MAIL)), "-o", model)
+    good, bad = letters("ham", 3, 1), letters("spam", 2, 2)
+    with hosted(tmp_path) as box:
+        for folder, raws in ("INBOX", good[:2]), (JUNK, [*bad, good[2]]):
+            for raw in raws:
+                box.append(folder, raw)
+        configure(model=str(model))
+        with open(os.environ["HAMWISE_CONFIG"], "a") as file:
+            file.writelines(["[[imap]]\n", *(f'{k} = "{v}"\n' for k, v in box.account.items())])
+            file.write(f'user = "{USER}"\n')
+        url = box.account["url"]
+        assert run_json(capsys, "learn", url, "--dry-run")["folders"] == {
+            "INBOX": {"ham": 2},
+            JUNK: {"spam": 2, "provider_verdict": 1},
+        }
+        run(capsys, "learn", url)
+        assert (len(lessons(state, USER)), lessons(state)) == (4, {})
+        assert run_json(capsys, "learn", "--all")["known"] == 4
+        assert run_json(capsys, "evaluate", url)["also_in_training"] == 4

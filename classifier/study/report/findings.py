@@ -53,11 +53,11 @@ def of_steps(plain: Predictions, steps: Results) -> Iterator[str]:
         yield f"{lead} none makes a clear difference."
         return
     yield f"{lead} {len(clear)} make{'s' * (len(clear) == 1)} a clear difference."
-    for verb, sign in ("gained", 1), ("lost", -1):
+    for verb, sign in ("rises", 1), ("falls", -1):
         names = sorted((n for n in clear if sign * clear[n] > 0), key=lambda n: -abs(clear[n]))
         if names:
             listed = ", ".join(f'"{name}" ({100 * clear[name]:+.2f} points)' for name in names)
-            yield f"Accuracy is {verb} by {listed}."
+            yield f"Accuracy {verb} with {listed}."
 
 
 def of_calibration(results: Results) -> str:

@@ -37,7 +37,7 @@ def naive_bayes() -> Iterator[Block]:
         "class. If the word w occurs f(w, d) times in the document d, the chosen class is"
     )
     yield Formula(
-        r"\hat{c} = \mathrm{arg\,max}_c \left[ \ln P(c) + \sum_{w \in V} f(w, d) \ln P(w \mid c) "
+        r"\hat{c} = \mathrm{arg\,max}_c \left[ \ln P(c) + \sum_{w \in V}\, f(w, d) \ln P(w \mid c) "
         r"\right]",
         "the class c with the largest ln P(c) plus the sum of f(w, d) ln P(w|c)",
     )
@@ -48,7 +48,7 @@ def naive_bayes() -> Iterator[Block]:
     )
     yield Formula(
         r"P(c) = \dfrac{N_c}{N} \qquad P(w \mid c) = \dfrac{n(w, c) + \alpha}"
-        r"{\sum_{v \in V} n(v, c) + \alpha |V|}",
+        r"{\sum_{v \in V}\, n(v, c) + \alpha |V|}",
         "P(c) = Nc / N, and P(w|c) = (n(w, c) + α) / (all the words of c + α |V|)",
     )
 
@@ -63,7 +63,7 @@ def measures() -> Iterator[Block]:
         "than two classes it is summed over them."
     )
     yield Formula(
-        r"F_1 = \dfrac{2PR}{P + R} \qquad B = \dfrac{1}{n} \sum_{i=1}^{n} (p_i - y_i)^2",
+        r"F_1 = \dfrac{2PR}{P + R} \qquad B = \dfrac{1}{n}\, \sum_{i=1}^{n}\, (p_i - y_i)^2",
         "F1 = 2PR / (P + R), and B is the mean of (p - y) squared",
     )
     yield Paragraph(
@@ -88,7 +88,7 @@ def selection() -> Iterator[Block]:
         "each document is scaled to unit length, and the values are summed."
     )
     yield Formula(
-        r"\chi^2(w) = \sum \dfrac{(O - E)^2}{E} \qquad \mathrm{tfidf}(w, d) = (1 + \ln f(w, d)) "
+        r"\chi^2(w) = \sum\, \dfrac{(O - E)^2}{E} \qquad \mathrm{tfidf}(w, d) = (1 + \ln f(w, d)) "
         r"\left(1 + \ln \dfrac{1 + N}{1 + N(w)}\right)",
         "chi-squared sums (O - E)² / E; tfidf = (1 + ln f) (1 + ln((1 + N) / (1 + N(w))))",
     )
@@ -102,7 +102,7 @@ def calibration() -> Iterator[Block]:
         "a, and a shift b for each class:"
     )
     yield Formula(
-        r"P(c \mid d) = \dfrac{\exp(a\, s_c + b_c)}{\sum_k \exp(a\, s_k + b_k)}",
+        r"P(c \mid d) = \dfrac{\exp(a\, s_c + b_c)}{\sum_k\, \exp(a\, s_k + b_k)}",
         "P(c|d) is the softmax of a s + b",
     )
 
@@ -110,14 +110,14 @@ def calibration() -> Iterator[Block]:
 def weighting() -> Iterator[Block]:
     yield Paragraph(
         "The extension [6] starts from each feature's log-count ratio r, and scales the document's "
-        "values x by it. It then learns weights θ that part each class from the rest by a margin, "
+        "values x by its root. It learns weights θ that part each class from the rest by a margin, "
         "so that repeated evidence counts once: y is 1 for the class and -1 for the rest, and C is "
         "the cost of an error. The result is blended with plain naive Bayes and calibrated. It "
         "also uses word pairs and pieces of words, and it is hamwise's default learner."
     )
     yield Formula(
         r"r_w = \ln \dfrac{P(w \mid c)}{P(w \mid \mathrm{not}\ c)} \qquad \min_\theta\ "
-        r"\dfrac{1}{2} \|\theta\|^2 + C \sum_i \max(0,\ 1 - y_i\, \theta \cdot "
+        r"\dfrac{1}{2} \|\theta\|^2 + C\, \sum_i\, \max(0,\ 1 - y_i\, \theta \cdot "
         r"(\sqrt{|r|} \circ x_i))^2",
         "r = ln(P(w|c) / P(w|not c)), and θ minimises its squared length plus C times the squared "
         "hinge loss",
