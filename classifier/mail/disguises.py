@@ -21,6 +21,7 @@ _MIXED = re.compile(
     f"[{_LOOK_ALIKES}](?:(?<=[A-Za-z].)[{_LOOK_ALIKES}]*|[{_LOOK_ALIKES}]{{0,3}}(?=[A-Za-z]))"
 )
 _LOOK_ALIKE = re.compile(f"[{_LOOK_ALIKES}]")
+_USUAL = [(one, unicodedata.normalize("NFKC", one)) for one in "\xa0\u2007\u202f…™"]
 _ASCII = bytes(range(128))
 _NOT_GRAPHIC = bytes([*range(33), *range(127, 256)])
 _STYLED = re.compile("[\U0001d400-\U0001d7ff]{3}")  # bold or script letters meant for maths
@@ -29,9 +30,10 @@ _STYLED = re.compile("[\U0001d400-\U0001d7ff]{3}")  # bold or script letters mea
 def without_invisible(text: str) -> tuple[str, bool]:
     """The text less zero-width characters and stray marks, and whether they split words."""
     odd, splits = _beyond_ascii(text), 0
-    if _UNSEEN.search(odd):
-        text, splits = _UNSEEN.sub("", text), len(_SPLIT_WORD.findall(text, 0, 3000))
-        odd = _UNSEEN.sub("", odd)
+    if unseen := set("".join(_UNSEEN.findall(odd))):
+        splits = len(_SPLIT_WORD.findall(text, 0, 3000))
+        for character in unseen:  # far quicker than a pattern, since they are few
+            text, odd = text.replace(character, ""), odd.replace(character, "")
     if _MAYBE_MARK.search(odd):
         length = len(text)
         text = _AFTER_LATIN.sub(_without_marks, text)
@@ -41,10 +43,11 @@ def without_invisible(text: str) -> tuple[str, bool]:
 
 def visible_length(text: str) -> int:
     """Less white space, zero-width characters and marks."""
-    plain = text.encode(errors="ignore").translate(None, _NOT_GRAPHIC)
-    return len(plain) + len(
-        "".join(_MAYBE_MARK.sub("", _UNSEEN.sub("", _beyond_ascii(text))).split())
-    )
+    plain = len(text.encode(errors="ignore").translate(None, _NOT_GRAPHIC))
+    if text.isascii():
+        return plain
+    odd = _MAYBE_MARK.sub("", _UNSEEN.sub("", _beyond_ascii(text)))
+    return plain + len("".join(odd.split()))
 
 
 def plain_letters(text: str) -> tuple[str, list[str]]:
@@ -52,7 +55,12 @@ def plain_letters(text: str) -> tuple[str, list[str]]:
     odd = _beyond_ascii(text)
     worn = ["styled-letters"] if _STYLED.search(odd) else []
     if not unicodedata.is_normalized("NFKC", odd):
-        text = unicodedata.normalize("NFKC", text)[: 2 * len(text)]
+        most = 2 * len(text)
+        for character, plain in _USUAL:  # far quicker, and mostly all that is needed
+            text, odd = text.replace(character, plain), odd.replace(character, "")
+        if not unicodedata.is_normalized("NFKC", odd):
+            text = unicodedata.normalize("NFKC", text)
+        text = text[:most]
     if _LOOK_ALIKE.search(odd):
         text, mixed = _MIXED.subn(_latin, text)
         worn += ["look-alikes"] * (mixed > 1)

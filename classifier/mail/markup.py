@@ -8,31 +8,19 @@ import re
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from classifier.mail import tags
-from classifier.mail.disguises import visible_length
-from classifier.mail.sheets import Begun, Sheet
-from classifier.mail.styles import PARTLY, Look, inherit
-from classifier.mail.tags import ASIDE, BLOCKS, CLOSE, LITERAL, OPEN, TABLE_PARTS, VOID, Tag
+from classifier.mail import cascade, disguises, nesting, tags
+from classifier.mail.styles import PARTLY
+from classifier.mail.tags import ASIDE, CLOSE, CUT, IMAGE, OPEN, VOID
 
 MAX_LINKS = 40
 MAX_TAGS = 250_000  # past these, markup is only stripped, and its text is a rival
-_STRIDE = 1000  # tags between two looks at how much text there is
-_MAX_DEPTH = 200
-_REACH = 40  # open elements that are searched for the one that a tag closes
+_STRIDE = 100  # tags between two looks at how much text there is
+_FIRST_TAGS = 20 * _STRIDE  # nearly always all that is needed
 _WORTH_A_RIVAL = 0.2  # of the text that is shown
 
 _STYLE = re.compile("<[sS](?i:tyle)")
 _VARIABLE = re.compile(r"var\(\s*+(--[\w-]{1,60}+)\s*+(?:,([^()]{0,40}+))?\)")
 _DEFINITION = re.compile(r"""(--[\w-]{1,60}+)\s{0,9}+:([^;{}"'<>]{1,40})""")
-_CELLS = frozenset(("td", "th", "caption", "table", "template"))
-_NOT_INLINE = BLOCKS | TABLE_PARTS | _CELLS
-# Left open, these go on after the element around them has ended.
-_FORMATTING = frozenset("a b big code em font i nobr s small strike strong tt u".split())
-# The open elements that a tag ends without saying so.
-_ENDS = dict.fromkeys(BLOCKS, ("p",)) | dict.fromkeys(("td", "th"), ("td", "th"))
-_ENDS |= {"tr": ("tr",), "a": ("a",), "li": ("li", "p"), "dd": ("dd", "dt"), "dt": ("dd", "dt")}
-_LISTS = _CELLS | {"ul", "ol", "dl"}
-_TABLE = frozenset(("table",))
 
 
 class Page(NamedTuple):
@@ -47,22 +35,38 @@ def render(source: str, enough: int) -> Page:
     """Stops once it has `enough` visible characters."""
     if "var(" in source:
         source = _with_variables(source)
-    pieces = tags.TOKEN.split(source, 2 * _STRIDE)
-    if len(pieces) > 6 * _STRIDE and _STYLE.search(pieces[-1]):  # a late sheet styles all before
-        pieces[-1:] = tags.TOKEN.split(pieces[-1], MAX_TAGS)
-    walk = _Walk(Sheet(list(filter(None, pieces[1::3]))))
-    at = counted = 0
-    while enough > 0:
-        if at + 1 == len(pieces) and 6 * _STRIDE <= at < 3 * MAX_TAGS:
-            pieces[-1:] = tags.TOKEN.split(pieces[-1], min(at, MAX_TAGS - at // 3))
-        if at + 1 == len(pieces):
-            walk.end(pieces[-1], whole=at < 3 * MAX_TAGS)
+    try:
+        return _rendered(source, enough, exactly=False)
+    except _NoShortCutError:
+        return _rendered(source, enough, exactly=True)
+
+
+class _NoShortCutError(Exception):
+    """A quoted value holds ">", or a style sheet that other pages have used is spent."""
+
+
+def _rendered(source: str, enough: int, exactly: bool) -> Page:
+    split = tags.splitter(exactly)
+    pieces = split(source, _FIRST_TAGS)
+    whole = len(pieces) < 3 * _FIRST_TAGS
+    if not whole and _STYLE.search(pieces[-1]):  # a late sheet styles all before it
+        pieces[-1:], whole = split(pieces[-1], MAX_TAGS - _FIRST_TAGS), True
+    sheet = cascade.sheet(list(filter(None, pieces[1::3])), fresh=exactly)
+    walk = _Walk(sheet, exactly)
+    at, step = 0, 3 * _STRIDE
+    while len(pieces) > at + step:
+        walk.through(pieces[at : at + step : 3], pieces[at + 2 : at + step : 3])
+        if walk.has(enough):
             break
-        end = min(at + 3 * _STRIDE, len(pieces) - 1)
-        walk.through(pieces[at:end:3], pieces[at + 2 : end : 3])
-        if (at := end) + 1 < len(pieces) or at >= 6 * _STRIDE:
-            enough -= visible_length(_joined(walk.shown[counted:]))
-            counted = len(walk.shown)
+        if (at := at + step) == 3 * _FIRST_TAGS and not whole:
+            pieces[-1:] = split(pieces[-1], MAX_TAGS - _FIRST_TAGS)
+    else:
+        rest = pieces.pop() if len(pieces) > 3 * MAX_TAGS else ""
+        walk.through(pieces[at::3], [*pieces[at + 2 :: 3], None])
+        if rest:
+            walk.hide("rest", tags.stripped(rest))
+    if sheet.is_spent and not exactly:
+        raise _NoShortCutError
     return walk.page()
 
 
@@ -79,185 +83,126 @@ def _joined(texts: list[str]) -> str:
 class _Walk:
     """Goes through a page, with the elements that are open and how each one looks."""
 
-    def __init__(self, sheet: Sheet) -> None:
-        self.sheet = sheet
-        self.shown: list[str] = []
-        self.unseen: list[tuple[int, Hashable, str]] = []  # its place in `shown`, why, the text
-        self.links: list[tuple[str, str]] = []
-        self.images = 0
+    def __init__(self, sheet: cascade.Sheet, exactly: bool) -> None:
+        self._sheet, self._exactly = sheet, exactly
+        self._top = nesting.root(sheet.start())
+        self._shown: list[str] = []
+        self._squeezed: list[str] = []  # the text of _shown[:_done]
+        self._done = self._counted = self._length = self._visible = 0
+        self._unseen: dict[Hashable, list[str]] = {}
+        self._partly: list[int] = []  # places in _shown
+        self._links: list[tuple[str, str]] = []
         self._link: tuple[str, int, int] | None = None  # the target, and the counts at its start
-        self._names = [""]
-        self._open: list[tuple[Look, Begun, Tag]] = [(Look(), frozenset(), Tag(OPEN))]
-        for name in ("html", "body") if sheet.keys else ():
-            self._push(tags.TAGS[name], name)
+        self._images = 0
 
     def through(self, texts: list[str], sources: list[str | None]) -> None:
         """Each text, then the tag after it. The usual cases are written out here for speed."""
-        names, opened, show, known = self._names, self._open, self.shown.append, tags.TAGS
-        styled, careful = self.sheet.keys, bool(self.sheet.needles)
-        look, begun, _ = opened[-1]
-        for text, source in zip(texts, sources, strict=True):
+        show, known, needles = self._shown.append, tags.TAGS, self._sheet.needles
+        top_name, state, inside, _, parent = top = self._top
+        for text, source in zip(texts, sources, strict=False):
             if text:
-                if not look.cause:
+                if not state.cause:
                     show(text)
                 elif not text.isspace():
-                    self._hide(look.cause, text)
-                elif not look.gone:
+                    self.hide(state.cause, text)
+                elif not state.gone:
                     show(" ")
             if source is None:
                 continue
-            kind, name, parts_words, style, keys, target = tag = known[source]
+            kind, name, gap, more = known[source]
             if kind == CLOSE:
-                if parts_words and not look.gone:
+                if gap and not state.gone:
                     show(" ")
-                if name == names[-1] and name != "body" and name != "html":
-                    del names[-1], opened[-1]
-                else:
-                    self._close(name)
+                top = parent if name == top_name else nesting.closed(top, name)
+                top_name, state, inside, _, parent = top
                 if name == "a":
                     self._end_link()
-                look, begun, _ = opened[-1]
             elif kind == OPEN:
-                if name in _ENDS and _USUAL_PARENTS.get(name) != names[-1]:
-                    if not self._make_way(name):
+                element, ends, keeps, sets, target = more
+                if inside & ends:
+                    if not (way := nesting.with_way_made(top, name)):
                         continue
-                    look, begun, _ = opened[-1]
-                if careful:
-                    keys = self.sheet.with_needles(keys, source)
-                if begun or not styled.isdisjoint(keys):
-                    style, begun = self.sheet.applied(begun, keys, style)
-                if style:
-                    look = inherit(look, name, style)
-                names.append(name)
-                opened.append((look, begun, tag))
-                if parts_words and not look.gone:
+                    _, state, inside, _, _ = top = way
+                if needles:
+                    element = self._sheet.with_needles(element, source)
+                top_name, state, inside, parent = name, state[element], inside & keeps | sets, top
+                top = name, state, inside, element, parent
+                if gap and not state.gone:
                     show(" ")
                 if target:
                     self._end_link()
-                    self._link = target, len(self.shown), self.images
-            elif kind == VOID:
-                if not (inherit(look, name, style) if style else look).gone:
-                    self._void(tag)
+                    self._link = target, len(self._shown), self._images
+            elif kind <= IMAGE:
+                if not state.gone:
+                    self._void(kind, gap, more)
             elif kind == ASIDE:
-                self._hide("aside", target)
-            elif kind == LITERAL:
-                self._hide(name, target)
-        if len(names) > _MAX_DEPTH:  # the innermost carry all that they have inherited
-            del names[_REACH:-_REACH], opened[_REACH:-_REACH]
+                self.hide("aside", more)
+            elif kind == CUT and not self._exactly:
+                raise _NoShortCutError
+        self._top = top
 
-    def end(self, rest: str, whole: bool) -> None:
-        if whole:
-            self.through([rest], [None])
+    def hide(self, cause: Hashable, text: str) -> None:
+        if cause is PARTLY:
+            self._partly.append(len(self._shown))
+            self._shown.append(text)
+        elif cause in self._unseen:
+            self._unseen[cause].append(text)
         else:
-            self._hide("rest", tags.stripped(rest))
+            self._unseen[cause] = [text]
+
+    def has(self, enough: int) -> bool:
+        """Whether so many characters are shown. Blanks are only left out once it could be so."""
+        self._length += len("".join(self._shown[self._counted :]))
+        self._counted = len(self._shown)
+        if self._length < enough:
+            return False
+        self._squeeze()
+        self._length = self._visible = self._visible + disguises.visible_length(self._squeezed[-1])
+        return self._visible > enough
 
     def page(self) -> Page:
         self._end_link()
-        text = _joined(self.shown)
-        causes: dict[Hashable, list[tuple[int, str]]] = {}
-        for place, cause, unseen in self.unseen:
-            causes.setdefault(cause, []).append((place, unseen))
-        partly = causes.pop(PARTLY, [])
-        hidden = " ".join([t for _, cause, t in self.unseen if cause not in (PARTLY, "aside")])
-        rivals = self._rivals(list(causes.values()), partly, _WORTH_A_RIVAL * len(text))
-        return Page(text, _joined([hidden]), self.links, self.images, rivals)
+        self._squeeze()
+        text = "".join(self._squeezed).strip()
+        least = _WORTH_A_RIVAL * len(text)
+        groups = {cause: _joined([" ".join(own)]) for cause, own in self._unseen.items()}
+        hidden = " ".join([own for cause, own in groups.items() if cause != "aside"])
+        rivals, everywhere = [], text
+        if self._partly and _is_longer(_joined([self._shown[at] for at in self._partly]), least):
+            for at in self._partly:
+                self._shown[at] = " "
+            rivals.append(everywhere := _joined(self._shown))
+        if len(largest := list(groups.values())) > 3:
+            largest.sort(key=len, reverse=True)
+            largest[2:] = [" ".join(largest[2:])]
+        rivals += [f"{own} {everywhere}" for own in largest if _is_longer(own, least)]
+        return Page(text, hidden, self._links, self._images, rivals)
 
-    def _rivals(
-        self, groups: list[list[tuple[int, str]]], partly: list[tuple[int, str]], least: float
-    ) -> list[str]:
-        """One for each of the two largest groups of hidden text, and one for all the others."""
-        groups.sort(key=lambda group: -sum([len(text) for _, text in group]))
-        groups[2:] = [[entry for group in groups[2:] for entry in group]]
-        chosen = [group for group in groups if _is_longer(group, least)]
-        if _is_longer(partly, least):
-            chosen = chosen if groups[0] in chosen else [*chosen, groups[0]]
-            chosen = chosen if [] in chosen else [*chosen, []]
-        rivals = []
-        for group in chosen:
-            texts = [*self.shown, ""]
-            for place, _ in partly:
-                texts[place] = ""
-            added: dict[int, list[str]] = {}
-            for place, text in group:
-                added.setdefault(place, []).append(text)
-            for place, own in added.items():
-                texts[place] = f" {' '.join(own)} {texts[place]}"
-            rivals.append(_joined(texts))
-        return rivals
+    def _squeeze(self) -> None:
+        text = "".join(self._shown[self._done :])
+        self._done = len(self._shown)
+        apart = text[:1].isspace() and self._squeezed and self._squeezed[-1][-1:] != " "
+        own = _joined([text])
+        self._squeezed.append(" " * bool(apart) + own + " " * bool(own and text[-1].isspace()))
 
-    def _hide(self, cause: Hashable, text: str) -> None:
-        self.unseen.append((len(self.shown), cause, text))
-        if cause is PARTLY:
-            self.shown.append(text)
-
-    def _void(self, tag: Tag) -> None:
-        self.images += tag.name == "img"
-        if tag.parts_words:
-            self.shown.append(" ")
-        if tag.text and len(self.links) < MAX_LINKS:
-            self.links.append((tag.text, ""))
+    def _void(self, kind: int, gap: bool, target: str) -> None:
+        self._images += kind != VOID
+        if gap:
+            self._shown.append(" ")
+        if target and len(self._links) < MAX_LINKS:
+            self._links.append((target, ""))
 
     def _end_link(self) -> None:
         """A link that shows nothing is none."""
-        if self._link and len(self.links) < MAX_LINKS:
+        if self._link and len(self._links) < MAX_LINKS:
             target, start, images = self._link
-            text = _joined(self.shown[start:])[:600]
-            if self.images > images or (text and (text[0].isalnum() or visible_length(text))):
-                self.links.append((target, text))
+            text = _joined(self._shown[start:])[:600]
+            if self._images > images or (
+                text and (text[0].isalnum() or disguises.visible_length(text))
+            ):
+                self._links.append((target, text))
         self._link = None
 
-    def _make_way(self, name: str) -> bool:
-        """Ends what a `name` tag ends. False if a browser would ignore the tag."""
-        if name in TABLE_PARTS:
-            if "table" not in self._names:
-                return False
-            if at := self._find(_ENDS[name], _TABLE):
-                del self._names[at:], self._open[at:]
-        elif at := self._find(_ENDS[name], _LISTS):
-            self._end(at, _FORMATTING if name != "a" else _NOT_INLINE)
-        return True
 
-    def _close(self, name: str) -> None:
-        if name in ("body", "html"):
-            return
-        if name in TABLE_PARTS or name == "table":
-            if at := self._find((name,), _TABLE):
-                del self._names[at:], self._open[at:]
-        elif name in _FORMATTING:
-            if at := self._find((name,), _CELLS):
-                self._end(at, _NOT_INLINE | _FORMATTING)
-        elif at := self._find((name,), _CELLS if name in _NOT_INLINE else _NOT_INLINE):
-            self._end(at, _FORMATTING)
-
-    def _find(self, wanted: tuple[str, ...], barriers: frozenset[str]) -> int:
-        """The place of the innermost such element on this side of any barrier, or 0."""
-        names = self._names
-        at = len(names)
-        for name in names[:-_REACH:-1]:
-            at -= 1
-            if name in wanted:
-                return at
-            if name in barriers:
-                break
-        return 0
-
-    def _end(self, at: int, surviving: frozenset[str]) -> None:
-        survivors = [tag for _, _, tag in self._open[at + 1 :] if tag.name in surviving]
-        del self._names[at:], self._open[at:]
-        for tag in survivors[-4:]:
-            self._push(tag, tag.name)
-
-    def _push(self, tag: Tag, name: str) -> None:
-        look, begun, _ = self._open[-1]
-        style, begun = self.sheet.applied(begun, tag.keys, tag.style)
-        self._names.append(name)
-        self._open.append((inherit(look, name, style), begun, tag))
-
-
-def _is_longer(group: list[tuple[int, str]], least: float) -> bool:
-    texts = [text for _, text in group]
-    return sum(map(len, texts)) > least and visible_length(_joined(texts)) > least
-
-
-# Directly inside these, a tag has nothing to end.
-_USUAL_PARENTS = {"td": "tr", "tr": "tbody", "table": "td", "div": "td", "p": "td", "a": "td"}
+def _is_longer(text: str, least: float) -> bool:
+    return len(text) > least and disguises.visible_length(text) > least

@@ -1,4 +1,4 @@
-"""Style sheets: which of their rules reach an element, as a desktop in daylight applies them."""
+"""The rules of a style sheet that bear on what is seen, on a desktop in daylight."""
 
 import re
 from collections.abc import Iterator
@@ -9,11 +9,10 @@ from classifier.mail import styles
 from classifier.mail.memo import Memo
 from classifier.mail.styles import Style
 
-MAX_STEPS = 200_000  # tries of a selector on an element, in one page
+MAX_BLOCKS = 20_000  # a longer sheet is taken to hide everything
 _MAX_COMPOUNDS = 8
 _WIDTH = 800  # pixels
 
-_BLOCK = re.compile(r"([^{}]*+)(?:\{([^{}]*+)(?:\}|\Z)|([{}])|\Z)")
 _SIMPLE = re.compile(
     r"([.#]?(?:[\w-]|\\.)++|\*)|\[([^\]]*+)\]?|(::?[\w-]++)(?:\([^)]*+\)?)?|([\s>+~]++)"
 )
@@ -25,92 +24,65 @@ _NEVER = ("::", ":before", ":after", ":first-l", ":hover", ":active", ":focus", 
 _NEVER_YET = (":checked", ":target", ":empty")
 _PARTLY: Style = frozenset({("!mso-hide", True)})
 
-# An element is known by its keys: its name, ".class", "#id", "*" and "[text in its tag".
-Keys = frozenset[str]
-# The selectors that an element's ancestors have begun to match: a rule's number, and a step.
-Begun = frozenset[tuple[int, int]]
 
-
-class _Step(NamedTuple):
-    keys: Keys
+class Step(NamedTuple):
+    # An element is known by its keys: its name, ".class", "#id", "*" and "[text in its tag".
+    keys: frozenset[str]
+    rarest: str
     at_once: bool  # it must be the child of what the step before matched
 
 
-class _Rule(NamedTuple):
+class _Selector(NamedTuple):
     specificity: tuple[int, int, int]
-    steps: tuple[_Step, ...]
-    style: Style
+    steps: tuple[Step, ...]
+    needles: tuple[str, ...]  # the keys that start with "["
+    exact: bool
 
 
-class Sheet:
-    """The rules of one page that bear on what is seen."""
+class Rule:
+    """Equal only to itself, which makes a whole sheet quick to look up."""
 
-    def __init__(self, sources: list[str]) -> None:
-        self._rules = [rule for source in sources for rule in _RULES[source]]
-        self._rules.sort(key=lambda rule: rule.specificity)
-        self._first: dict[str, list[tuple[int, int]]] = {}
-        self._known: dict[tuple[Begun, Keys, Style], tuple[Style, Begun]] = {}
-        self.steps_left = MAX_STEPS
-        self.keys: set[str] = set()  # an element with none of them needs no look at the rules
-        for number, (_, steps, _) in enumerate(self._rules):
-            self._first.setdefault(min(steps[0].keys, key=_rarity), []).append((number, 0))
-            for step in steps:
-                self.keys |= step.keys
-        self.needles = [key for key in self.keys if key[0] == "["]
-
-    def with_needles(self, keys: Keys, tag: str) -> Keys:
-        self.steps_left -= len(self.needles) * (1 + len(tag) // 200)
-        if self.steps_left < 0:
-            return keys
-        tag = tag.lower()
-        return keys.union([needle for needle in self.needles if needle[1:] in tag])
-
-    def applied(self, begun: Begun, keys: Keys, inline: Style) -> tuple[Style, Begun]:
-        """An element's whole style, and the selectors that are begun for its children."""
-        if known := self._known.get((begun, keys, inline)):
-            return known
-        if self.steps_left < 0:
-            return inline, frozenset()
-        tried = [*begun, *[first for key in keys for first in self._first.get(key, ())]]
-        self.steps_left -= len(tried)
-        matched, pending = [], []
-        for number, at in tried:
-            steps = self._rules[number].steps
-            if at and not steps[at].at_once:
-                pending.append((number, at))
-            if steps[at].keys <= keys:
-                if at + 1 == len(steps):
-                    matched.append(number)
-                else:
-                    pending.append((number, at + 1))
-        style = inline
-        if matched:
-            style = styles.merged(*[self._rules[n].style for n in sorted(matched)], inline)
-        known = self._known[begun, keys, inline] = style, frozenset(pending)
-        return known
+    def __init__(self, selector: _Selector, style: Style) -> None:
+        self.specificity, self.steps, self.needles, _ = selector
+        self.style = style
+        self.is_direct = any(step.at_once for step in self.steps)
 
 
-def _rarity(key: str) -> tuple[bool, str]:
-    return key[0] not in ".#[", key
+class _Block(NamedTuple):
+    """What stands before one "}"."""
+
+    opened: list[bool]  # for each group of rules that starts here, whether it applies
+    rules: list[Rule]
+    elsewhere: list[Rule]  # its rules if it stands in a group that does not apply
 
 
-def _rules(source: str) -> list[_Rule]:
+def _rules(source: str) -> list[Rule]:
     """`source` is a style element after its name: attributes, ">" and the sheet."""
     attributes, _, css = styles.cleaned(source).partition(">")
     here = ["media" not in attributes or _is_here(attributes.partition("media")[2])]
-    rules: list[_Rule] = []
-    for block in _BLOCK.finditer(css.replace("<!--", " ").replace("-->", " ")):
-        prelude, declarations, brace = block.groups()
-        if brace == "{":
-            here.append(here[-1] and ("@media" not in prelude or _is_here(prelude)))
-        elif brace:
+    if len(blocks := css.split("}", MAX_BLOCKS)) > MAX_BLOCKS:
+        return list(_selected("*", styles.parse("visibility:hidden!important")))
+    rules: list[Rule] = []
+    for block in map(_BLOCKS.__getitem__, map(str.strip, blocks)):
+        if block is None:
             del here[max(1, len(here) - 1) :]
-        elif declarations and (style := _STYLES[declarations]):
-            if here[-1]:
-                rules += _selected(prelude, style)
-            elif styles.hides(style):
-                rules += _selected(prelude, _PARTLY)
+            continue
+        for applies in block.opened:
+            here.append(applies and here[-1])
+        rules += block.rules if here[-1] else block.elsewhere
     return rules
+
+
+def _block(text: str) -> _Block | None:
+    """None for the end of a group."""
+    if "{" not in text:
+        return None
+    *groups, prelude, declarations = text.split("{", 20)
+    opened = ["@media" not in group or _is_here(group) for group in groups]
+    if not (style := styles.parse(declarations)):
+        return _Block(opened, [], [])
+    elsewhere = list(_selected(prelude, _PARTLY)) if styles.hides(style) else []
+    return _Block(opened, list(_selected(prelude, style)), elsewhere)
 
 
 def _is_here(queries: str) -> bool:
@@ -124,32 +96,23 @@ def _holds(query: str) -> bool:
     )
 
 
-def _selected(prelude: str, style: Style) -> Iterator[_Rule]:
-    selectors = prelude.rpartition(";")[2]  # after any @import
+def _selected(prelude: str, style: Style) -> Iterator[Rule]:
+    selectors = prelude.rpartition(";")[2].replace("<!--", " ").replace("-->", " ")
     if ":" in selectors:
         selectors = _GROUPING.sub(r"\1", selectors)
-    for text in selectors.split(","):
-        if selector := _SELECTORS[text]:
-            specificity, steps, plain = selector
-            # Most others are hooks for one client's dark mode, and only hiding is worth the doubt.
-            if plain or (
-                styles.inherit(styles.Look(), "div", style).cause and _is_sure(steps, style)
-            ):
-                yield _Rule(specificity, steps, style)
+    for selector in filter(None, map(_SELECTORS.__getitem__, selectors.split(","))):
+        # Most others are hooks for one client, and only hiding is worth the doubt.
+        if not selector.exact and not styles.hides(style) and style is not _PARTLY:
+            continue
+        if not selector.needles or styles.inherit(styles.Look(), "div", style).cause:
+            yield Rule(selector, style)
 
 
-def _is_sure(steps: tuple[_Step, ...], style: Style) -> bool:
-    return styles.hides(style) or any(key[0] == "[" for step in steps for key in step.keys)
-
-
-def _selector(text: str) -> tuple[tuple[int, int, int], tuple[_Step, ...], bool] | None:
-    """Its specificity and steps, and whether it is made of names, classes and ids alone.
-
-    Places among siblings are not followed: such a selector reaches all that it might.
-    """
-    steps: list[_Step] = []
-    keys: set[str] = set()
-    at_once, plain, ids, classes, names = False, True, 0, 0, 0
+def _selector(text: str) -> _Selector | None:
+    """Places among siblings are not followed: such a selector reaches all that it might."""
+    steps: list[Step] = []
+    keys = {"*"}
+    at_once, exact, ids, classes, names = False, True, 0, 0, 0
     if not (text := text.strip()) or text[0] == "@":
         return None
     for found in islice(_SIMPLE.finditer(text + " "), 100):
@@ -162,16 +125,22 @@ def _selector(text: str) -> tuple[tuple[int, int, int], tuple[_Step, ...], bool]
             if pseudo.startswith(_NEVER + _NEVER_YET):
                 return None
             keys.add("html" if pseudo == ":root" else "*")
-            plain, classes = plain and pseudo in (":link", ":root"), classes + 1
+            exact, classes = exact and pseudo in (":link", ":root"), classes + 1
         elif not combinator:
-            keys |= (wanted := _attribute_keys(attribute))
-            plain, classes = plain and all(key[0] != "[" for key in wanted), classes + 1
+            keys |= _attribute_keys(attribute)
+            classes += 1
         elif "+" in combinator or "~" in combinator:
-            keys, plain = set(), False
+            keys, exact = {"*"}, False
         else:
-            steps.append(_Step(frozenset(keys - {"*"} or "*"), at_once))
-            keys, at_once = set(), ">" in combinator
-    return ((ids, classes, names), tuple(steps[-_MAX_COMPOUNDS:]), plain) if steps else None
+            steps.append(Step(frozenset(keys), min(keys, key=_commonness), at_once))
+            keys, at_once = {"*"}, ">" in combinator
+    del steps[:-_MAX_COMPOUNDS]
+    needles = tuple(key for step in steps for key in step.keys if key[0] == "[")
+    return _Selector((ids, classes, names), tuple(steps), needles, exact) if steps else None
+
+
+def _commonness(key: str) -> tuple[bool, bool, str]:
+    return key == "*", key[0] not in ".#[", key
 
 
 def _attribute_keys(text: str) -> set[str]:
@@ -183,6 +152,6 @@ def _attribute_keys(text: str) -> set[str]:
     return {"[" + name, "[" + value.strip()} - {"["}
 
 
-_STYLES = Memo(styles.parse, most=1024, longest=500)
-_SELECTORS = Memo(_selector, most=1024, longest=100)
-_RULES = Memo(_rules, most=64, longest=20_000)
+_SELECTORS = Memo(_selector, most=2048, longest=100)
+_BLOCKS = Memo(_block, most=4096, longest=800)
+RULES = Memo(_rules, most=64, longest=16_000)

@@ -53,9 +53,7 @@ def cleaned(css: str) -> str:
 
 def parse(declarations: str) -> Style:
     """`declarations` are cleaned."""
-    return frozenset(
-        dict(filter(None, map(_DECLARED.__getitem__, declarations.split(";")))).items()
-    )
+    return _PARSED[";".join(_TELLING.findall(";" + declarations))]
 
 
 def merged(*styles: Style) -> Style:
@@ -63,6 +61,7 @@ def merged(*styles: Style) -> Style:
     return frozenset({name: value for style in styles for name, value in style}.items())
 
 
+@lru_cache(maxsize=512)
 def hides(style: Style) -> bool:
     """Whether it hides text whatever the colours around."""
     look = inherit(Look(), "div", style)
@@ -103,6 +102,11 @@ def _is_removed(own: dict[str, Any]) -> bool:
         or (own.get("overflow", False) and any(map(own.get, _CLIPPED)))
         or (own.get("position", False) and any(map(own.get, _SIDES)))
     )
+
+
+def _parsed(declarations: str) -> Style:
+    found = filter(None, map(_DECLARED.__getitem__, declarations.split(";")))
+    return frozenset(dict(found).items())
 
 
 def _declared(declaration: str) -> tuple[str, Any] | None:
@@ -234,4 +238,11 @@ _READERS: dict[str, Callable[[str], Any]] = {
     **dict.fromkeys(("color", "-webkit-text-fill-color"), _ink),
     **dict.fromkeys(("background", "background-color", "background-image"), _ground),
 }
+# Most declarations say nothing of interest. Without them, styles are alike and so are known.
+_TELLING = re.compile(
+    r";\s*+(?!pa|bor|text-[adt]|font-[fw]|ve|mso-[^h]|(?:line-height|height|width): ?[1-9]\d"
+    r"|margin[a-z-]*+:(?:[ a-z]|\d\d?+(?=px| |;))*+(?![^;]))"
+    rf"((?:{'|'.join(sorted(_READERS, reverse=True))})\s*+:[^;]*+)"
+)
 _DECLARED = Memo(_declared, most=4096, longest=200)
+_PARSED = Memo(_parsed, most=4096, longest=300)

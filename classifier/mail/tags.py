@@ -1,33 +1,29 @@
 """Cutting HTML into tags and text as a browser does, and what each tag says for itself."""
 
 import re
-from functools import lru_cache
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Any
 
 from classifier.mail import colours, styles
+from classifier.mail.elements import EMPTY, FREELY, NESTING, PARTING, RAW, STYLED, TABLE_PARTS
 from classifier.mail.memo import Memo
 from classifier.mail.styles import PLAIN, Style
 
-OPEN, CLOSE, VOID, LITERAL, ASIDE, NOTHING = range(6)
+# ASIDE: text that only some clients show. CUT: a tag that ends inside a quoted value.
+OPEN, CLOSE, VOID, IMAGE, ASIDE, CUT, NOTHING = range(7)
 
-# These part words. Any other tag does not, so "V<b>ia</b>gra" is read as it is shown.
-BLOCKS = frozenset(
-    "address article aside blockquote center dd details dialog dir div dl dt fieldset figcaption "
-    "figure footer form h1 h2 h3 h4 h5 h6 header hgroup hr li main menu nav ol p pre section "
-    "summary table ul".split()
-)
-TABLE_PARTS = frozenset("td th tr tbody thead tfoot caption".split())
-_PARTING = BLOCKS | TABLE_PARTS | set("a br img body button label option text input".split())
-_VOID = frozenset("area base br col embed hr img input link meta param source track wbr".split())
-_UNSEEN = "template datalist dialog rp audio video canvas select defs desc metadata symbol"
-_BY_DEFAULT = dict.fromkeys(_UNSEEN.split(), "display:none;")
-_BY_DEFAULT |= {"details": "visibility:hidden;", "summary": "visibility:visible;"}
+# An element as styling sees it: its name, the keys by which a sheet may select it, its own style.
+Element = tuple[str, frozenset[str], Style]
+# Its kind, its name, whether it parts words, and what more there is to say of that kind: for OPEN
+# its element, its nesting and a link's target; for VOID a link's target; for ASIDE the text.
+Tag = tuple[int, str, bool, Any]
+
 _PAINTED = TABLE_PARTS | {"table", "body"}
 
 # A quoted value may hold ">". As in a browser, what is never closed takes all the rest, so no
 # search is ever repeated.
 _REST = r"""[^>=]*+(?:=(?:"[^"]*+"?|\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+))[^>=]*+)*+"""
-_RAW = "script", "title", "textarea", "xmp", "iframe", "noembed", "noframes"
 
 
 def _raw(name: str) -> str:
@@ -39,14 +35,7 @@ def _either_case(name: str) -> str:
     return f"[{name[0]}{name[0].upper()}](?i:{name[1:]})"
 
 
-# Splitting gives text, a style element or else a tag (the other is None), text, and so on.
-TOKEN = re.compile(
-    rf"<(?:{_either_case('style')}({_raw('style')})|("
-    + rf"/[a-zA-Z]{_REST}|"
-    + "".join(f"{_either_case(name)}{_raw(name)}|" for name in _RAW)
-    + rf"[a-zA-Z]{_REST}|!--(?:-?(?=>)|[^-]*+(?:-(?!-!?>)[^-]*+)*+(?:--!?)?)|[/!?][^>]*+))>?"
-)
-_NAME = re.compile(r"/?([a-zA-Z][^\s/>]*+)")
+_CLOSING = re.compile(r"/([a-zA-Z][^\s/>]*+)")
 _VALUE = r"""\s*+=\s*+(?:"[^"]*+"?|'[^']*+'?|\S*+)"""
 _WANTED = "style", "class", "id", "bgcolor", "color|text", "hidden", "open", "(?:xlink:)?href"
 _MAX_ATTRIBUTES = 50
@@ -59,21 +48,32 @@ _ATTRIBUTES = re.compile(
     )
     + rf"[^\s/][^\s/=]*+(?:{_VALUE})?)){{0,{_MAX_ATTRIBUTES}}}[\s/]*+"
 )
+_WHOLE = re.compile(_REST)
+_PLAIN = re.compile(r"""(?:[^"=]*+="[^"]*+")*+[^"'=]*+""")  # each value is whole, in double quotes
+_LINK = re.compile(r'(a(?: (?!href)[a-z-]++="[^"]*+")*+) href="([^"]*+)"')
+_UNDISPLAYED = re.compile("display: ?none")
 _ANY_TAG = re.compile(r"<(?:(?i:style|xml)\b(?s:.*?)(?:</(?i:style|xml)|\Z)|[a-zA-Z/!?])[^>]*+>?")
 _ENTITY = re.compile(r"(&(?:#[xX]?)?\w{1,32};?)")
-_NUMBERED = re.compile(r"&(?:#\w{1,32};?|\w{1,32};)")
+# Without its semicolon, "&copy=" is a part of an address and no character.
+_WITH_SEMICOLON = re.compile(r"&(?:#\w{1,32};?|\w{1,32};)")
 
 
-class Tag(NamedTuple):
-    kind: int
-    name: str = ""
-    parts_words: bool = False
-    style: Style = PLAIN
-    keys: frozenset[str] = frozenset()  # by which a style sheet may select it
-    text: str = ""  # a link's target, or the content of a LITERAL or an ASIDE
+_NOTHING: Tag = NOTHING, "", False, ""
+_CUT: Tag = CUT, "", False, ""
+_IMAGE: Tag = IMAGE, "img", True, ""
 
 
-_NOTHING = Tag(NOTHING)
+@cache
+def splitter(exactly: bool) -> Callable[[str, int], list[str]]:
+    """Splitting gives text, a style element or else a tag (the other is None), text, and so on.
+
+    Unless it is done `exactly`, which takes thrice as long, a tag ends at the first ">".
+    """
+    rest = _REST if exactly else "[^>]*+"
+    raw = "|".join(_either_case(name) + _raw(name) for name in RAW)
+    comment = "!--(?:-?(?=>)|[^-]*+(?:-(?!-!?>)[^-]*+)*+(?:--!?)?)"
+    tag = f"/[a-zA-Z]{rest}|{raw}|[a-zA-Z]{rest}|{comment}|[/!?][^>]*+"
+    return re.compile(f"<(?:{_either_case('style')}({_raw('style')})|({tag}))>?").split
 
 
 def stripped(source: str) -> str:
@@ -89,52 +89,98 @@ def unescape(text: str) -> str:
     return "".join(pieces)
 
 
+class _Tags(Memo[Tag]):
+    def __missing__(self, source: str) -> Tag:
+        """Most new tags are new only in an address, which is not worth parsing or keeping."""
+        if source[:4] == "img " and _PLAIN.fullmatch(source):
+            return _NOTHING if _UNDISPLAYED.search(source) else _IMAGE
+        if source[:2] == "a " and (link := _LINK.match(source)):
+            kind, name, gap, more = self[link[1] + source[link.end() :] + " href=x"]
+            return (kind, name, gap, (*more[:-1], _target(link[2]))) if kind == OPEN else _CUT
+        return super().__missing__(source)
+
+
 def _tag(source: str) -> Tag:
     if not (found := _ATTRIBUTES.match(source)):
-        if closing := _NAME.match(source):
-            name = closing[1].lower()
-            return Tag(CLOSE, name, name in _PARTING)
-        # Outlook shows what is in a conditional comment, and some clients end an unclosed one.
-        if source.startswith("!--") and ("[if" in source[:9] or not source.endswith(("--", "!"))):
-            return _aside(source.partition(">")[2])
-        return _NOTHING
+        return _other(source)
     name, style, classes, id_, ground, ink, hidden, opened, target = found.groups()
-    if (name := name.lower()) in _RAW:
-        content, closed, _ = source.partition(">")[2].rpartition("</")
-        if name in ("textarea", "xmp"):
-            return Tag(LITERAL, name, True, text=content)
-        ended = closed and source[-len(name) - 20 :].rstrip().lower().endswith(f"</{name}")
-        return _NOTHING if ended else _aside(source.partition(">")[2])
-    css = _BY_DEFAULT.get(name, "") if opened is None else ""
+    if (name := name.lower()) in RAW:
+        content = source.partition(">")[2]
+        text, closed, end = content.rpartition("</")
+        if not (closed and end.lower().startswith(name)):
+            return _aside(content)
+        return _aside(text) if name in ("textarea", "xmp") else _NOTHING
+    if not _PLAIN.fullmatch(source) and _is_cut(source):
+        return _CUT
+    css = STYLED.get(name, "") if opened is None else ""
     if hidden is not None or found.end() < len(source):
         css += "display:none;"
     if ground and name in _PAINTED:
         css += f"background:{_old_colour(ground)};"
     if ink and name in ("font", "body"):
         css += f"color:{_old_colour(ink)};"
-    if target and name in ("a", "area"):
-        css, target = css + "color:#00e;", "".join(_value(target).split())[:500]
-    else:
-        target = ""
+    if target := target and name in ("a", "area") and _target(_unquoted(target)):
+        css += "color:#00e;"
+    own = (
+        styles.parse(styles.cleaned(css + _value(style) if style else css))
+        if css or style
+        else PLAIN
+    )
+    if name in EMPTY:
+        if ("display", True) in own or ("!display", True) in own:
+            return _NOTHING
+        return _IMAGE if name == "img" else (VOID, name, name in PARTING, target or "")
     keys = _KEYS[f"{name} {_value(id_) if id_ else ''}\0{_value(classes) if classes else ''}"]
-    own = _STYLES[css + _value(style) if style else css]
-    return Tag(VOID if name in _VOID else OPEN, name, name in _PARTING, own, keys, target)
+    return (
+        OPEN,
+        name,
+        name in PARTING,
+        ((name, keys, own), *NESTING.get(name, FREELY), target or ""),
+    )
+
+
+def _other(source: str) -> Tag:
+    if closing := _CLOSING.match(source):
+        if (name := closing[1].lower()) in ("body", "html"):  # what follows is still inside them
+            return VOID, name, True, ""
+        return _CUT if _is_cut(source) else (CLOSE, name, name in PARTING, "")
+    # Outlook shows what is in a conditional comment, and some clients end an unclosed one.
+    if source.startswith("!--") and ("[if" in source[:9] or not source.endswith(("--", "!"))):
+        return _aside(source.partition(">")[2])
+    return _NOTHING
+
+
+def _is_cut(source: str) -> bool:
+    found = _WHOLE.match(source + ">")
+    return bool(found and found.end() > len(source))
 
 
 def _aside(source: str) -> Tag:
     text = stripped(source).strip()
-    return Tag(ASIDE, text=text) if text else _NOTHING
+    return (ASIDE, "", False, text) if text else _NOTHING
+
+
+def _target(text: str) -> str:
+    if "&" in text:
+        text = (
+            text.replace("&amp;", "&")
+            if text.count(";") == text.count("&amp;") and "&#" not in text
+            else _WITH_SEMICOLON.sub(_spelled, text)
+        )
+    return (text if text.isprintable() and " " not in text else "".join(text.split()))[:500]
+
+
+def _unquoted(written: str) -> str:
+    text = written.lstrip(" \t\n\f=")
+    return text[1:-1] if text[:1] in ('"', "'") else text
 
 
 def _value(written: str) -> str:
-    text = written.lstrip(" \t\n\f=")
-    text = text[1:].removesuffix(text[0]) if text[:1] in ('"', "'") else text
-    if "&" not in text:
-        return text
-    # Without its semicolon, "&copy=" is a part of a link and no character.
-    return _NUMBERED.sub(lambda entity: _character(entity[0]), text.replace("&amp;", "\0")).replace(
-        "\0", "&"
-    )
+    return unescape(_unquoted(written))
+
+
+def _spelled(entity: re.Match[str]) -> str:
+    return _character(entity[0])
 
 
 def _old_colour(written: str) -> str:
@@ -156,5 +202,4 @@ def _character(entity: str) -> str:
 
 
 _KEYS = Memo(_keys, most=2048, longest=200)
-_STYLES = Memo(lambda css: styles.parse(styles.cleaned(css)), most=2048, longest=600)
-TAGS = Memo(_tag, most=4096, longest=600)
+TAGS = _Tags(_tag, most=6000, longest=800)
