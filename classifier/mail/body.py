@@ -61,7 +61,8 @@ def _apart(texts: list[str]) -> list[str]:
     sizes = [len(text.split(None, 100)) for text in texts]
     total = sum(sizes)
     pairs = zip(texts, sizes, strict=True)
-    return [text for text, size in pairs if total - size > _CAN_PAY and says_more_than(text, _FEW)]
+    apart = [text for text, size in pairs if total - size > _CAN_PAY and says_more_than(text, _FEW)]
+    return apart[-1:] + apart[:-1]  # if they are many, the last and the first are the likeliest
 
 
 def _with_attachments(

@@ -12,7 +12,6 @@ from classifier.mail.tags import Element
 MAX_STEPS = 200_000
 _PER_ELEMENT = 10  # steps
 _KEPT_STEPS = 15_000  # a sheet that has taken more is not kept, which bounds its memory
-_KEPT_RULES = 300
 _KEPT_SHEETS = 100
 
 # The selectors that an element's ancestors have begun to match: a rule's number, and a step.
@@ -121,8 +120,8 @@ _kept: dict[tuple[Rule, ...], Sheet] = {}
 
 def sheet(sources: list[str], fresh: bool) -> Sheet:
     """For a page with these style elements. One that is not `fresh` may have spent some steps."""
-    rules = tuple([rule for source in sources for rule in sheets.RULES[source]])
-    if fresh or len(rules) > _KEPT_RULES:
+    rules = tuple([rule for source in sources for rule in sheets.rules_of(source)])
+    if fresh or len(rules) > sheets.KEPT_RULES:
         return Sheet(rules)
     if (found := _kept.pop(rules, None)) and found.steps > _KEPT_STEPS:
         found.forget()

@@ -18,7 +18,7 @@ def from_base64(data: bytes) -> bytes:
 
     Python's releases disagree about what follows padding, so binascii is given none of that.
     """
-    decoded, open_group, padded = [], b"", False
+    decoded, open_group, padded, in_footer = [], b"", False, False
     chunks = data.split(b"=", _MAX_CHUNKS)
     for number, chunk in enumerate(chunks, 1):
         letters = open_group + chunk.translate(None, _NOT_BASE64)
@@ -28,7 +28,9 @@ def from_base64(data: bytes) -> bytes:
         if odd == 1 and number < len(chunks):  # no padding can stand here
             letters, open_group = letters[:-1], letters[-1:]
         piece = binascii.a2b_base64(letters + (b"", b"A==", b"==", b"=")[len(letters) % 4])
-        if padded and _is_footer(chunk, piece):
+        # Lists append plain text to base64. It has other characters, and decodes to noise.
+        suspect = padded and (in_footer or bool(chunk.strip().translate(None, _ALPHABET + b"\r\n")))
+        if in_footer := suspect and _is_noise(piece):
             open_group = b""
         else:
             decoded.append(piece)
@@ -65,8 +67,5 @@ def header_text(value: bytes) -> str:
     return "".join([to_text(bytes(data), charset) for charset, data in runs]) + to_text(value[at:])
 
 
-def _is_footer(chunk: bytes, decoded: bytes) -> bool:
-    """Lists append plain text to base64. It has other characters, and decodes to noise."""
-    if not chunk.strip().translate(None, _ALPHABET + b"\r\n"):
-        return False
+def _is_noise(decoded: bytes) -> bool:
     return len(decoded.decode(errors="ignore").encode()) < 0.9 * len(decoded)

@@ -14,6 +14,7 @@ _ODD = "[^\0-\u02ff\u2000-\u20cf\u2100-\u2bff\ufffd\U0001f000-\U0001faff\\w\\s]"
 _MAYBE_MARK = re.compile(_ODD)
 _AFTER_LATIN = re.compile(f"{_ODD}(?<![^\0-\u024f].){_ODD}*+")
 _ACCENTS = "".join(map(chr, (*range(0x300, 0x30D), 0x31B, 0x323, 0x326, 0x327, 0x328)))
+_ACCENT = re.compile(f"[{_ACCENTS}]")
 _LOOK_ALIKES = "аеорсухіјѕԁһӏАВЕКМНОРСТХІЈЅοανιρυΑΒΕΖΗΙΚΜΝΟΡΤΥΧɑɡ"
 _LATIN = str.maketrans(_LOOK_ALIKES, "aeopcyxijsdhlABEKMHOPCTXIJSoavipuABEZHIKMNOPTYXag")
 # A short run of look-alikes that touches a Latin letter: no Russian or Greek word does.
@@ -54,17 +55,21 @@ def plain_letters(text: str) -> tuple[str, list[str]]:
     """The text in ordinary letters, and the names of the disguises that it wore."""
     odd = _beyond_ascii(text)
     worn = ["styled-letters"] if _STYLED.search(odd) else []
-    if not unicodedata.is_normalized("NFKC", odd):
+    if not _is_normal(odd):
         most = 2 * len(text)
         for character, plain in _USUAL:  # far quicker, and mostly all that is needed
             text, odd = text.replace(character, plain), odd.replace(character, "")
-        if not unicodedata.is_normalized("NFKC", odd):
+        if not _is_normal(odd):
             text = unicodedata.normalize("NFKC", text)
         text = text[:most]
     if _LOOK_ALIKE.search(odd):
         text, mixed = _MIXED.subn(_latin, text)
         worn += ["look-alikes"] * (mixed > 1)
     return text, worn
+
+
+def _is_normal(odd: str) -> bool:
+    return unicodedata.is_normalized("NFKC", odd) and not _ACCENT.search(odd)
 
 
 def _beyond_ascii(text: str) -> str:
@@ -75,9 +80,7 @@ def _beyond_ascii(text: str) -> str:
 def _without_marks(run: re.Match[str]) -> str:
     """What follows a Latin letter or a space, less the marks that no language puts there."""
     letter, rest = run.string[max(run.start() - 1, 0) : run.start()], run[0]
-    accents = (
-        rest[: 2 - len(rest[:2].lstrip(_ACCENTS))] if len(rest) > 1 else rest * (rest in _ACCENTS)
-    )
+    accents = rest[: len(rest) - len(rest.lstrip(_ACCENTS))][:2]
     # Some languages put a tone on a letter that has no composed form with it.
     if letter.isascii() and len(unicodedata.normalize("NFC", letter + accents[:1])) != 1:
         accents = ""

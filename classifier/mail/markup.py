@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from classifier.mail import cascade, disguises, nesting, tags
 from classifier.mail.styles import PARTLY
-from classifier.mail.tags import ASIDE, CLOSE, CUT, IMAGE, OPEN, VOID
+from classifier.mail.tags import ASIDE, CLOSE, CLOSE_ALL, CUT, IMAGE, OPEN, VOID
 
 MAX_LINKS = 40
 MAX_TAGS = 250_000  # past these, markup is only stripped, and its text is a rival
@@ -110,14 +110,7 @@ class _Walk:
             if source is None:
                 continue
             kind, name, gap, more = known[source]
-            if kind == CLOSE:
-                if gap and not state.gone:
-                    show(" ")
-                top = parent if name == top_name else nesting.closed(top, name)
-                top_name, state, inside, _, parent = top
-                if name == "a":
-                    self._end_link()
-            elif kind == OPEN:
+            if kind == OPEN:
                 element, ends, keeps, sets, target = more
                 if inside & ends:
                     if not (way := nesting.with_way_made(top, name)):
@@ -132,6 +125,21 @@ class _Walk:
                 if target:
                     self._end_link()
                     self._link = target, len(self._shown), self._images
+            elif kind == CLOSE:
+                if gap and not state.gone:
+                    show(" ")
+                top = parent if name == top_name else nesting.closed(top, name)
+                top_name, state, inside, _, parent = top
+                if name == "a":
+                    self._end_link()
+            elif kind == CLOSE_ALL:
+                seen = False
+                for name in more:
+                    seen = seen or not top[1].gone
+                    top = top[4] if name == top[0] else nesting.closed(top, name)
+                top_name, state, inside, _, parent = top
+                if seen:
+                    show(" ")
             elif kind <= IMAGE:
                 if not state.gone:
                     self._void(kind, gap, more)

@@ -17,6 +17,9 @@ MAX_LISTED_PARTS = 20
 
 # Another filter's, or ours.
 _VERDICT_TAG = re.compile(r"[\[*{]{1,6} ?(?i:spam|junk)\?? ?[\]*}]{1,6} ?")
+# After a colon it is no header, but one of those that a signature lists.
+_NOT_TEXT = re.compile(rb"content-type(?<!:content-type)(?!: text/)")
+_SMALL = 12_000  # bytes that are searched sooner than parsed
 _NO_LINKS: list[tuple[str, str]] = []
 # A title or a broken line has pushed the real headers down into the body.
 _LATE_HEAD = re.compile(
@@ -70,6 +73,8 @@ def read(raw: bytes, attachments: bool = True) -> Message:
 
 def is_slow(raw: bytes) -> bool:
     """Whether `read` would wait for the process that reads PDFs and QR codes."""
+    if len(raw) < _SMALL and not _NOT_TEXT.search(raw.lower()):
+        return False
     return body.needs_pictures(mime.leaves(_top(raw)[0]))
 
 

@@ -33,6 +33,7 @@ def among(leaves: list[tuple[Part, int]]) -> list[Part]:
         part
         for part, _ in leaves
         if _SMALLEST < part.end - part.start <= MAX_BYTES
+        and not part.media_type.startswith(b"text/")
         and (part.media_type in _TYPES or part.ending in _ENDINGS)
     ]
     if not parts or not _is_installed():

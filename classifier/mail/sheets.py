@@ -10,6 +10,8 @@ from classifier.mail.memo import Memo
 from classifier.mail.styles import Style
 
 MAX_BLOCKS = 20_000  # a longer sheet is taken to hide everything
+KEPT_RULES = 300  # a sheet with more is not remembered
+_KEPT_SHEETS = 500
 _MAX_COMPOUNDS = 8
 _WIDTH = 800  # pixels
 
@@ -56,8 +58,19 @@ class _Block(NamedTuple):
     elsewhere: list[Rule]  # its rules if it stands in a group that does not apply
 
 
-def _rules(source: str) -> list[Rule]:
+def rules_of(source: str) -> list[Rule]:
     """`source` is a style element after its name: attributes, ">" and the sheet."""
+    # Sheets are long, so each is known by its hash, whose key no sender can learn.
+    if (rules := _known.get(hash(source))) is None:
+        rules = _rules(source)
+        if len(_known) >= _KEPT_SHEETS:
+            _known.clear()
+        if len(rules) <= KEPT_RULES:
+            _known[hash(source)] = rules
+    return rules
+
+
+def _rules(source: str) -> list[Rule]:
     attributes, _, css = styles.cleaned(source).partition(">")
     here = ["media" not in attributes or _is_here(attributes.partition("media")[2])]
     if len(blocks := css.split("}", MAX_BLOCKS)) > MAX_BLOCKS:
@@ -154,4 +167,4 @@ def _attribute_keys(text: str) -> set[str]:
 
 _SELECTORS = Memo(_selector, most=2048, longest=100)
 _BLOCKS = Memo(_block, most=4096, longest=800)
-RULES = Memo(_rules, most=64, longest=16_000)
+_known: dict[int, list[Rule]] = {}

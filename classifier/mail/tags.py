@@ -11,12 +11,13 @@ from classifier.mail.memo import Memo
 from classifier.mail.styles import PLAIN, Style
 
 # ASIDE: text that only some clients show. CUT: a tag that ends inside a quoted value.
-OPEN, CLOSE, VOID, IMAGE, ASIDE, CUT, NOTHING = range(7)
+OPEN, CLOSE, CLOSE_ALL, VOID, IMAGE, ASIDE, CUT, NOTHING = range(8)
 
 # An element as styling sees it: its name, the keys by which a sheet may select it, its own style.
 Element = tuple[str, frozenset[str], Style]
 # Its kind, its name, whether it parts words, and what more there is to say of that kind: for OPEN
-# its element, its nesting and a link's target; for VOID a link's target; for ASIDE the text.
+# its element, its nesting and a link's target; for VOID a link's target; for ASIDE the text;
+# for CLOSE_ALL the names.
 Tag = tuple[int, str, bool, Any]
 
 _PAINTED = TABLE_PARTS | {"table", "body"}
@@ -35,18 +36,22 @@ def _either_case(name: str) -> str:
     return f"[{name[0]}{name[0].upper()}](?i:{name[1:]})"
 
 
+# Layouts end several elements at a time, which then are one token.
+_CLOSER = "/(?:td|tr|tbody|table|div|p)"
+_CLOSERS = rf"{_CLOSER}(?:>\s*+<{_CLOSER}(?=>)){{1,20}}+"
 _CLOSING = re.compile(r"/([a-zA-Z][^\s/>]*+)")
-_VALUE = r"""\s*+=\s*+(?:"[^"]*+"?|'[^']*+'?|\S*+)"""
+_VALUE = r"""(?:="[^"]*+"|\s*+=\s*+(?:"[^"]*+"|'[^']*+'|(?!["'])\S*+)|(?![^\s/])(?!\s*+=))"""
 _WANTED = "style", "class", "id", "bgcolor", "color|text", "hidden", "open", "(?:xlink:)?href"
 _MAX_ATTRIBUTES = 50
 # The first of two attributes with one name counts, so each is tried only while its group is empty.
 _ATTRIBUTES = re.compile(
-    r"([a-zA-Z][^\s/>]*+)(?:[\s/]*+(?:"
+    r"([a-zA-Z][^\s/>]*+)(?:"
+    r"""(?: (?:[armvw]|bo|ce|he|d|ta)[a-z-]*+="[^"]*+")++|"""  # the usual, quickly
+    r"[\s/]*+(?:"
     + "".join(
-        rf"(?({number})(?!)|(?i:{name})({_VALUE}|(?![^\s/])))|"
-        for number, name in enumerate(_WANTED, 2)
+        rf"(?({number})(?!)|(?i:{name})({_VALUE}))|" for number, name in enumerate(_WANTED, 2)
     )
-    + rf"[^\s/][^\s/=]*+(?:{_VALUE})?)){{0,{_MAX_ATTRIBUTES}}}[\s/]*+"
+    + rf"[^\s/][^\s/=]*+{_VALUE})){{0,{_MAX_ATTRIBUTES}}}[\s/]*+"
 )
 _WHOLE = re.compile(_REST)
 _PLAIN = re.compile(r"""(?:[^"=]*+="[^"]*+")*+[^"'=]*+""")  # each value is whole, in double quotes
@@ -72,7 +77,7 @@ def splitter(exactly: bool) -> Callable[[str, int], list[str]]:
     rest = _REST if exactly else "[^>]*+"
     raw = "|".join(_either_case(name) + _raw(name) for name in RAW)
     comment = "!--(?:-?(?=>)|[^-]*+(?:-(?!-!?>)[^-]*+)*+(?:--!?)?)"
-    tag = f"/[a-zA-Z]{rest}|{raw}|[a-zA-Z]{rest}|{comment}|[/!?][^>]*+"
+    tag = f"{_CLOSERS}|/[a-zA-Z]{rest}|{raw}|[a-zA-Z]{rest}|{comment}|[/!?][^>]*+"
     return re.compile(f"<(?:{_either_case('style')}({_raw('style')})|({tag}))>?").split
 
 
@@ -92,6 +97,8 @@ def unescape(text: str) -> str:
 class _Tags(Memo[Tag]):
     def __missing__(self, source: str) -> Tag:
         """Most new tags are new only in an address, which is not worth parsing or keeping."""
+        if source[:4] == "!-- " and source[-2:] == "--" and source[4:7] != "[if":
+            return _NOTHING
         if source[:4] == "img " and _PLAIN.fullmatch(source):
             return _NOTHING if _UNDISPLAYED.search(source) else _IMAGE
         if source[:2] == "a " and (link := _LINK.match(source)):
@@ -110,10 +117,10 @@ def _tag(source: str) -> Tag:
         if not (closed and end.lower().startswith(name)):
             return _aside(content)
         return _aside(text) if name in ("textarea", "xmp") else _NOTHING
-    if not _PLAIN.fullmatch(source) and _is_cut(source):
+    if (unread := found.end() < len(source)) and _is_cut(source):
         return _CUT
     css = STYLED.get(name, "") if opened is None else ""
-    if hidden is not None or found.end() < len(source):
+    if hidden is not None or unread:
         css += "display:none;"
     if ground and name in _PAINTED:
         css += f"background:{_old_colour(ground)};"
@@ -141,6 +148,8 @@ def _tag(source: str) -> Tag:
 
 def _other(source: str) -> Tag:
     if closing := _CLOSING.match(source):
+        if source[closing.end() : closing.end() + 1] == ">":
+            return CLOSE_ALL, "", True, _CLOSING.findall(source)
         if (name := closing[1].lower()) in ("body", "html"):  # what follows is still inside them
             return VOID, name, True, ""
         return _CUT if _is_cut(source) else (CLOSE, name, name in PARTING, "")

@@ -212,3 +212,30 @@ def test_past_the_limits_of_depth_and_parts_the_rest_is_read_as_text():
     assert (
         "last" in read(multipart(b"mixed", *[b"\n"] * (mime.MAX_PARTS + 5), b"\nlast")).attached[0]
     )
+
+
+def test_a_boundary_counts_only_at_the_start_of_a_line():
+    raw = multipart(b"mixed", b"\none --b--\ntwo --b\nContent-Type: image/png\n\nthree")
+    assert [word for word in words(raw) if word.isalpha()] == ["one", "two", "three"]
+
+
+def test_a_comment_cannot_name_the_encoding():
+    assert words(b"Content-Transfer-Encoding: 7bit (base64)\n\nplain words") == ["plain", "words"]
+    assert words(b"Content-Transfer-Encoding: (7bit) BASE64\n\naGVsbG8=") == ["hello"]
+
+
+def test_filler_cannot_push_out_a_header_or_an_address():
+    filler = b"X-Filler: abc\n" * mime.MAX_HEAD
+    message = read(
+        filler + b"From: " + b"a " * 900 + b"<a@b.org>\nSubject:" + b" \n" * 900 + b" prize\n"
+        b"Content-Transfer-Encoding: base64\n\naGVsbG8="
+    )
+    assert (message.sender[-9:], message.subject, message.text) == ("<a@b.org>", "prize", "hello")
+
+
+def test_claiming_to_be_a_list_hides_neither_sender_nor_text():
+    message = read(
+        b"List-Post: <mailto:a@b.org>\nFrom: Bank via Us <a@b.org>\nReply-To: c@d.org\n\n"
+        b"____\nOur mailing list has a prize for you"
+    )
+    assert message.sender == "Bank via Us <a@b.org>" and message.text.endswith("prize for you")

@@ -26,7 +26,8 @@ from classifier.mail.identity import identity
 from classifier.models import model_file
 from milter.filtering.tagging import tag
 from milter.servers.proxy.data import DataReader, on_the_wire
-from tests.fuzz.invariants import BOM, OURS, check_milter, check_spamd, check_tagging, pieces
+from tests.fuzz.invariants import OURS, check_milter, check_spamd, check_tagging, pieces
+from tests.fuzz.words import CSS_WORDS, HEAD_WORDS, HTML_WORDS, LINE_WORDS, MIME_WORDS
 from tests.support.clients import Milter, frame, milter_events, spamd_request
 from tests.support.doors import HAM, HEAD, forged
 from tests.support.programs import hamwise
@@ -210,27 +211,6 @@ MIME = HEAD + (
     b"Subject: =?utf-8?b?w6k=?=\nContent-Transfer-Encoding: base64\n\ndGV4dA==\n--b\n"
     b"Content-Type: image/png; name*0*=utf-8''a%%20b.png\n\nx\n--b--\n" % PAGE
 )
-LINE_WORDS = [b"\r\n", b"\n", b"\r", b"\n\n", b"\n ", b"\n\t", b": ", b".", b"\r\n.\r\n", b"\r\n.."]
-HEAD_WORDS = [
-    BOM,
-    b"From ",
-    b">From ",
-    b"X-Spam",
-    b"X-Spam-Flag:",
-    b"x-hamwise :",
-    b"Subject:",
-    b"Date:",
-]
-HTML_WORDS = (
-    b"<!-- --> <style </style> <script <title> <div </div> <span </span> <a href= </a> <img style="
-    b" display:none font-size:0 opacity:0 color:#fff &# &#x &nbsp; http:// @ xn-- [ ] %"
-).split()
-MIME_WORDS = (
-    b"Content-Type: multipart/alternative multipart/digest message/rfc822 text/html text/plain"
-    b" boundary= charset= utf-7 utf-16 iso-2022-jp base64 quoted-printable --b =? ?b? ?q? ?= From:"
-    b" To: Date: Reply-To: Received: Message-ID: Authentication-Results: List-Unsubscribe:"
-    b" \xe2\x80\xae \xe2\x80\x8b \xd0\xb0 \xcc\x81 \xef\xb7\xba \xf0\x9d\x90\x80"
-).split()
 
 TARGETS = {
     "tagging": Target(check_tagging, lambda: [forged(HAM), b"From a\n"], LINE_WORDS + HEAD_WORDS),
