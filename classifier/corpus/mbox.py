@@ -16,11 +16,12 @@ from classifier.mail import head
 # The date tells a separator from a sentence that starts with "From".
 _DATED = rb"\S[^\n]{0,200} \d\d?:\d\d"
 # Thunderbird writes no sender, of late no date either, and not always a blank line above.
-_THUNDERBIRD = rb"(?:- [^\n]{0,60})?\r?\n[!-9;-~]{1,80}:"
+_THUNDERBIRD = rb"(?:- [^\n]{0,60}|[ \t]{0,9})\r?\n[!-9;-~]{1,80}:"
 _OPENING = re.compile(rb"From (?:(%b)|%b)" % (_THUNDERBIRD, _DATED))
 _AFTER_BLANK = rb"(?:(?<=\n\nFrom )|(?<=\n\r\nFrom ))%b" % _DATED
 _SEPARATOR = re.compile(rb"\nFrom %b" % _AFTER_BLANK)
 _LOOSE_SEPARATOR = re.compile(rb"\nFrom (?:%b|%b)" % (_THUNDERBIRD, _AFTER_BLANK))
+_OLD_MAC = re.compile(rb"From [^\r\n]{0,200}\r[!-~]")  # lines end in CR alone
 _LONGEST_SEPARATOR = 256
 _CHUNK = 1024 * 1024
 _TAKEOUT = re.compile(rb"From \d+@xxx .{19} [-+]\d{4} \d{4}")
@@ -51,6 +52,8 @@ def documents(
     start = file.read(_CHUNK)
     if packing.is_packed(start) or not opens_one(start):
         start, file, lazy = packing.mail_in(start + file.read(), source), io.BytesIO(), False
+    if _OLD_MAC.match(start):
+        start, file, lazy = (start + file.read()).replace(b"\r", b"\n"), io.BytesIO(), False
     opening = _OPENING.match(text := start.removeprefix(head.BOM).lstrip(b"\r\n"))
     if not opening:
         if text or not folder:

@@ -112,7 +112,7 @@ def test_attached_messages_are_found_but_not_theirs():
 
 
 @pytest.mark.parametrize(
-    "separator", [b"From \n", b"From \r\n", b"From - Mon Jan 04 10:00:00 2021\n"]
+    "separator", [b"From \n", b"From   \n", b"From \r\n", b"From - Mon Jan 04 10:00:00 2021\n"]
 )
 @pytest.mark.parametrize("gap", [b"", b"\n"])
 def test_thunderbirds_mbox_without_what_was_deleted(tmp_path, separator, gap):
@@ -121,6 +121,12 @@ def test_thunderbirds_mbox_without_what_was_deleted(tmp_path, separator, gap):
     messages[0] += b"From \nhere on, text.\nX-Mozilla-Status: 0008\n"
     inbox = box(tmp_path / "Inbox", *messages, separator=separator, gap=gap)
     assert found(inbox) == [("ham", 0), ("ham", 3)]
+
+
+def test_an_mbox_whose_lines_end_in_cr(tmp_path):
+    path = box(tmp_path / "Junk", mail(1), mail(2))
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r"))
+    assert found(path) == [("spam", 1), ("spam", 2)]
 
 
 def test_a_folder_of_mboxes_is_labelled_by_their_roles(tmp_path):

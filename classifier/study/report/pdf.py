@@ -33,7 +33,7 @@ def render(title: str, blocks: Sequence[Block]) -> bytes:
         note(
             f"no installed font has {len(pages.missing):,} characters, such as "
             f"{min(pages.missing)}, so the PDF gives their codes; the HTML page shows them, and so "
-            "will the PDF once a font such as Noto Sans CJK (fonts-noto-cjk) is installed"
+            "will the PDF with the Noto fonts (on Debian, fonts-noto-cjk and fonts-noto-core)"
         )
     return bytes(pages.output())
 
