@@ -12,6 +12,7 @@ from classifier.mail.mime import Headers
 MAX_ADDRESS = 320
 _PIECE = re.compile(rb'\\.?|[()"<>,;:\n]|[^\\()"<>,;:\n]+')
 _ADDRESS = re.compile(rb"[^\0- @]++@[\w\x80-\xff-]++(?:\.[\w\x80-\xff-]++)*+\.?")
+_LOOKALIKE = re.compile(rb'[^\0- @()"<>,;:]{0,64}+@[\w.\x80-\xff-]{1,255}+')
 _USUAL = re.compile(rb'(?:"[^"\\\n]*+" *+|[^\\()"<>,;:@\n]*+)<([\w.+=-]++@[\w.-]++)>')
 
 
@@ -27,6 +28,11 @@ def addresses(value: bytes) -> list[str]:
     else:
         found = [text.strip() for text in _mailboxes(value)]
     return [_folded(one) for one in found if len(one) <= MAX_ADDRESS and _ADDRESS.fullmatch(one)]
+
+
+def lookalikes(value: bytes) -> list[str]:
+    """All that a lenient mail program might show as an address, where there is no one author."""
+    return [_folded(found) for found in _LOOKALIKE.findall(value)]
 
 
 def ascii_domain(domain: str) -> str:

@@ -18,14 +18,17 @@ from classifier.mail.message import Message
 from classifier.mail.mime import Headers
 from classifier.mail.route import sealer_of
 
-WHATS = range(5)
-GOOD, REPORTED, KEPT, WRITTEN, OWN = WHATS  # KEPT is good mail by inference
+WHATS = range(6)
+# KEPT is good mail by inference. MIRRORED is a report of mail that names its recipient as sender.
+GOOD, REPORTED, KEPT, WRITTEN, OWN, MIRRORED = WHATS
 RECALLED = 4  # of one name's sightings that are alike, the latest so many count
 PROOFS: tuple[Proof, ...] = ("", "verified", "unproven")
 WIDTH = 9
 _MAX_RECIPIENTS = 50
 _MAX_REFERENCES = 8
+_OWN_HOPS = 4
 _MESSAGE_ID = re.compile(rb"<[!-;=?-~]{3,250}>")
+_FOR = re.compile(rb"\sfor <?([^\s<>;@]++(?:@[^\s<>;]++)?)")
 _AUTOMATIC = (b"x-autoreply", b"x-autorespond", b"x-autoresponder", b"x-sieve-redirected-from")
 # Besides those that the features know: providers and services that send for anyone.
 _SHARED = frozenset(
@@ -84,7 +87,12 @@ def of_lesson(
 
 
 def of_message(message: Message, label: str, inferred: bool, identity: bytes) -> list[Sighting]:
-    seen = of_lesson(sender_of(message.headers), label, message.proof, inferred, identity)
+    sender = sender_of(message.headers)
+    seen = of_lesson(sender, label, message.proof, inferred, identity)
+    if seen and label == "spam" and message.proof != "verified" and _is_mirrored(message, sender):
+        seen = [one._replace(what=MIRRORED) if "@" in one.name else one for one in seen]
+    if sender and sender == _delivered_to(message.headers):
+        seen += (Sighting(name, OWN) for name in (sender, domain_of(sender)) if name)
     # Whatever the proof: forwarding is what breaks it.
     if not inferred and (seal := message.headers.get(b"arc-seal")) and (by := sealer_of(seal)):
         seen.append(Sighting(forwarder(by), REPORTED if label == "spam" else GOOD))
@@ -115,6 +123,24 @@ def packed(key: bytes, sightings: Iterable[Sighting]) -> bytes:
 
 def code(sighting: Sighting) -> int:
     return sighting.what << 2 | PROOFS.index(sighting.proof)
+
+
+def _is_mirrored(message: Message, sender: str) -> bool:
+    """Newsletters are often sent to their own address too, but they say what they are."""
+    to = message.headers.get(b"to", b"")
+    if sender.encode() not in to.lower() or b"list-unsubscribe" in message.headers:
+        return False
+    return sender in addresses(to)
+
+
+def _delivered_to(headers: Headers) -> str:
+    """By the top Received lines. Below one that names nobody, a sender may have written them."""
+    for line in headers.get(b"received", b"").split(b"\n", _OWN_HOPS)[:_OWN_HOPS]:
+        if not (found := _FOR.search(line)):
+            break
+        if b"@" in found[1] and b"@localhost" not in found[1]:  # as fetchmail writes
+            return found[1].decode(errors="replace").lower()
+    return ""
 
 
 def _is_automatic(headers: Headers) -> bool:

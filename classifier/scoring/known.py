@@ -5,13 +5,14 @@ from typing import NamedTuple, Protocol
 
 from classifier.labels import Evidence, Proof
 from classifier.lessons import sightings
-from classifier.lessons.addresses import addresses, author
+from classifier.lessons.addresses import author, lookalikes
 from classifier.lessons.rules import Rule, Rulebook
 from classifier.lessons.sightings import GOOD, REPORTED
 from classifier.lessons.users import SITE
 from classifier.mail.identity import identity
 from classifier.mail.message import Message
 from classifier.scoring import standing
+from classifier.scoring.authentication import Checks
 from classifier.scoring.stages import Mail
 from classifier.scoring.standing import NEUTRAL, Past, Standing
 from classifier.scoring.verdict import line_of
@@ -71,22 +72,24 @@ class ByStanding(NamedTuple):
 
     def log_odds(self, below: list[float], mail: Mail) -> list[float]:
         line, after = line_of(self.threshold), []
-        for raw, message, before in zip(mail.raws, mail.messages, below, strict=True):
-            found = self._standing(message)
+        rows = zip(mail.raws, mail.messages, mail.checks, below, strict=True)
+        for raw, message, checks, before in rows:
+            found = self._standing(message, checks)
             moved = found.applied(before, line) if found.push else before
             after.append(before if moved == before or self._was_taught(raw, found) else moved)
         return after
 
     def evidence(self, below: float, mail: Mail) -> list[Evidence]:
         added = self.log_odds([below], mail)[0] - below
-        return [Evidence("sender", self._standing(mail.messages[0]).text, added)] if added else []
+        text = self._standing(mail.messages[0], mail.checks[0]).text
+        return [Evidence("sender", text, added)] if added else []
 
     def _was_taught(self, raw: bytes, found: Standing) -> bool:
         """Whether this very message has a lesson that says otherwise, which comes first."""
         return _last_word(self.known, identity(raw).hex()) == (GOOD if found.push > 0 else REPORTED)
 
-    def _standing(self, message: Message) -> Standing:
-        proof = message.proof
+    def _standing(self, message: Message, checks: Checks) -> Standing:
+        proof, failed = message.proof, standing.has_failed(checks)
         if proof == "forged" or not author(message.headers):
             return NEUTRAL
         address = sightings.sender_of(message.headers)
@@ -94,7 +97,7 @@ class ByStanding(NamedTuple):
             return NEUTRAL
         for known in self.known if address else ():
             if (past := known.past(address)) and (
-                found := standing.of_address(address, past, proof)
+                found := standing.of_address(address, past, proof, failed)
             ):
                 return found
         for thread in sightings.threads_of(message.headers):
@@ -106,7 +109,7 @@ class ByStanding(NamedTuple):
         domain = address and sightings.domain_of(address)
         for known in self.known if domain else ():
             if (past := known.past(domain)) and (
-                found := standing.of_domain(domain[1:], past, proof)
+                found := standing.of_domain(domain[1:], past, proof, failed)
             ):
                 return found
         return NEUTRAL
@@ -118,23 +121,25 @@ class ByRules(NamedTuple):
     def log_odds(self, below: list[float], mail: Mail) -> list[float]:
         return [
             (RULED if found[1].action == "block" else -RULED)
-            if (found := self._rule(message))
+            if (found := self._rule(message, checks))
             else log_odds
-            for message, log_odds in zip(mail.messages, below, strict=True)
+            for message, checks, log_odds in zip(mail.messages, mail.checks, below, strict=True)
         ]
 
     def evidence(self, below: float, mail: Mail) -> list[Evidence]:
-        if not (found := self._rule(mail.messages[0])):
+        if not (found := self._rule(mail.messages[0], mail.checks[0])):
             return []
         whose = "the site's" if found[0].user == SITE else "the user's"
         text = f"{whose} rule: {found[1].action} {found[1].pattern}"
         return [Evidence("rule", text, self.log_odds([below], mail)[0] - below)]
 
-    def _rule(self, message: Message) -> tuple[Known, Rule] | None:
+    def _rule(self, message: Message, checks: Checks) -> tuple[Known, Rule] | None:
         """Forged mail is never allowed. Of several authors none is allowed, and any is blocked."""
         address = author(message.headers)
-        named = [address] if address else addresses(message.headers.get(b"from", b""))
+        named = [address] if address else lookalikes(message.headers.get(b"from", b""))
         may_allow = address and message.proof != "forged"
+        if may_allow and standing.has_failed(checks):  # its past may show that it is forged
+            may_allow = not any(standing.always_signed(one.past(address)) for one in self.known)
         for known in self.known:
             for one in named[:_MAX_AUTHORS] or [""]:
                 for rule in known.rules.matching(one):

@@ -156,5 +156,5 @@ class Scorer:
 def _by_sender(known: Sequence["Known"], threshold: float) -> list[Stage]:
     from classifier.scoring.known import ByRules, ByStanding  # filter.py knows no senders
 
-    ruled = [one for one in known if one.rules]
-    return [ByStanding(known, threshold), *([ByRules(ruled)] if ruled else [])]
+    has_rules = any(one.rules for one in known)
+    return [ByStanding(known, threshold), *([ByRules(known)] if has_rules else [])]

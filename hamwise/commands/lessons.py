@@ -148,8 +148,8 @@ def _erase(args: argparse.Namespace, settings: Settings) -> None:
         user = _chosen(args, settings, teacher.store)
         users = list(teacher.store.versions()) if user is None else [user]
         erased = teacher.store.erase(*users)
+        history.erase(settings, user)
         for one in users:
-            history.erase(settings, one)
             Sessions(settings.state).end_all(one)
     print(json.dumps({"erased": erased}) if args.json else f"{erased:,} erased")
 

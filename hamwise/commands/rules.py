@@ -13,7 +13,7 @@ from classifier.scoring.verdict import judge, line_of
 from classifier.text import printable
 from hamwise import options
 from hamwise.teaching import chosen_user, editing, synced
-from milter.filtering.screening import REQUIRED
+from milter.filtering.outcomes import REQUIRED
 from milter.settings import Settings
 from milter.teaching.teacher import store_for
 

@@ -21,7 +21,7 @@ from classifier.lessons.lesson import Lesson, excerpt
 from classifier.lessons.opening import open_store
 from classifier.lessons.rules import Rule, pattern_of
 from classifier.lessons.store import Store
-from classifier.mail import head, mime, verdicts
+from classifier.mail import head, mime, route, verdicts
 from classifier.mail.identity import identity
 from classifier.mail.message import read
 from classifier.scoring.scorer import Scorer
@@ -176,7 +176,8 @@ class Teacher:
 
     def _sent(self, raw: bytes) -> tuple[bytes, list[sightings.Sighting]]:
         """Named by what it says, so that its submission and its copy in Sent are one record."""
-        seen = sightings.of_sent(mime.parse(raw).headers)
+        blind = b"\n".join(value for name, value in route.fields(raw) if name == b"bcc")
+        seen = sightings.of_sent(mime.parse(raw).headers | {b"bcc": blind})  # the reader drops it
         return sha256(repr(seen).encode()).digest(), seen
 
     def _note(self, user: str, identities: list[bytes], label: str | None) -> None:

@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 
 from classifier import loading
 from classifier.lessons.addresses import author
+from classifier.lessons.rules import Rule
 from classifier.mail.message import read
-from classifier.scoring.authentication import Checks
-from classifier.scoring.known import ByStanding, Remembered
+from classifier.scoring.authentication import Checks, term
+from classifier.scoring.known import RULED, ByStanding, Remembered
 from classifier.scoring.scorer import Scorer
 from classifier.scoring.verdict import judge
 from milter.settings import Settings
@@ -37,9 +38,11 @@ class Bob:
         raw = "".join(f"{line}\n" for line in ("From: bob@home.example", *headers)) + "\nHello\n"
         return self.teacher.wrote("bob", [raw.encode()])
 
-    def after(self, below, sender=BANK, proof="", *headers, user="bob", raw=None):
+    def after(self, below, sender=BANK, proof="", *headers, user="bob", raw=None, terms=()):
         """What standing makes of the log odds `below`."""
-        scores = self.scorer.score([raw or letter(sender, 0, *headers)], user, [Checks(proof)])
+        scores = self.scorer.score(
+            [raw or letter(sender, 0, *headers)], user, [Checks(proof, terms)]
+        )
         stages = [step.stage for step in scores.steps if isinstance(step.stage, ByStanding)]
         return stages[0].log_odds([below], scores.mail)[0] if stages else below
 
@@ -118,8 +121,8 @@ def test_learn_gives_standing_and_explain_names_it(bob, run, tmp_path):
     assert bob.junks(CLEAN)
     stage = bob.scorer.score([letter(BANK)], "bob")
     (known,) = [step.stage for step in stage.steps if isinstance(step.stage, ByStanding)]
-    (term,) = known.evidence(CLEAN, stage.mail)
-    assert term[:2] == ("sender", f"mail from {BANK} was reported as spam")
+    (found,) = known.evidence(CLEAN, stage.mail)
+    assert found[:2] == ("sender", f"mail from {BANK} was reported as spam")
 
 
 @pytest.mark.parametrize(
@@ -154,6 +157,24 @@ def test_forged_mail_borrows_nothing_and_spoils_nothing(bob):
         assert not bob.junks(SPAMMY, BANK, "verified")
 
 
+@pytest.mark.parametrize("result", ["dmarc=fail p=none", "spf=softfail", "dmarc=unsigned"])
+def test_mail_that_fails_a_lenient_check_borrows_nothing_until_it_is_rescued(bob, result):
+    bob.teach("ham")
+    bob.write(f"To: {BANK}")
+    for sender in BANK, "cards@bank.example":
+        assert bob.after(4, sender, "unproven", terms=(term(result),)) == 4
+    bob.teach("ham", BANK, "unproven")
+    assert not bob.junks(SPAMMY, BANK, "unproven", terms=(term(result),))
+
+
+def test_no_allow_rule_holds_when_a_sender_that_always_signed_fails(bob):
+    bob.teacher.add_rules("", [Rule.of("allow", "bank.example")])
+    failed = [Checks("unproven", (term("dmarc=fail p=none"),))]
+    assert bob.scorer.score([letter(BANK)], "bob", failed).verdicts[0].log_odds == -RULED
+    bob.teach("ham", BANK, "verified")
+    assert bob.scorer.score([letter(BANK)], "bob", failed).verdicts[0].log_odds > 0
+
+
 def test_a_sender_that_always_signed_and_now_does_not_is_suspect(bob):
     bob.teach("ham", BANK, "verified", times=2, how="infer")
     assert bob.after(0, BANK, "unproven") == 2
@@ -163,7 +184,7 @@ def test_a_sender_that_always_signed_and_now_does_not_is_suspect(bob):
 
 
 def test_what_cannot_be_verified_counts_within_bounds(bob):
-    bob.write("To: Ann <ann@friends.example>, (x) cy@gmail.com", "Cc: list: dee@gmail.com;")
+    bob.write("To: Ann <ann@friends.example>, (x) cy@gmail.com", "Bcc: list: dee@gmail.com;")
     for friend in "ann@friends.example", "cy@gmail.com", "dee@gmail.com":
         assert not bob.junks(6, friend)
         assert (bob.junks(SPAMMY, friend), bob.junks(SPAMMY, friend, "verified")) == (True, False)
@@ -196,6 +217,18 @@ def test_the_users_own_address_needs_proof(bob):
     assert not bob.junks(SPAMMY, "bob@home.example", "verified")
     bob.teach("spam", "bob@home.example", times=2)
     assert bob.after(CLEAN, "bob@home.example") == CLEAN
+
+
+def test_spam_that_forges_its_recipient_spoils_no_note_to_self(bob):
+    hop = "Received: from x by mx.home.example for <bob@home.example>; 4 Jan 2021"
+    bob.teacher.teach("bob", "spam", [letter("bob@home.example", n, hop) for n in (1, 2)])
+    assert bob.after(CLEAN, "bob@home.example") == CLEAN
+
+
+def test_nor_does_it_where_only_the_to_header_shows_that(bob):
+    bob.teach("ham", "office@example.net")
+    bob.teach("spam", "office@example.net", times=2)
+    assert [bob.after(below, "office@example.net") for below in (0, SPAMMY)] == [0, SPAMMY]
 
 
 def test_standing_extends_to_a_domain_unless_strangers_share_it(bob):
