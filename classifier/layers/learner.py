@@ -82,7 +82,7 @@ class _Totals:
 
 class Learner:
     def __init__(self, bits: int = weights.SITE_BITS) -> None:
-        self._ham, self._spam = self._counts = np.zeros((2, 1 << bits), np.uint16)
+        self._ham, self._spam = np.zeros(1 << bits, np.uint16), np.zeros(1 << bits, np.uint16)
         self._corrections = np.zeros(1 << bits, np.float32)
         self._totals = _Totals()
         self._balance = self._balanced()
@@ -121,13 +121,14 @@ class Learner:
         return {"balance": self._balance}, weights.stored(table) | self._copies._asdict()
 
     def contents(self) -> tuple[Description, Arrays]:
-        arrays: Arrays = {"counts": self._counts, "corrections": self._corrections}
+        arrays: Arrays = {"ham": self._ham, "spam": self._spam, "corrections": self._corrections}
         return {"totals": asdict(self._totals)}, arrays | self._copies._asdict()
 
     @classmethod
     def restore(cls, description: Description, arrays: Arrays) -> Self:
         self = cls(len(arrays["corrections"]).bit_length() - 1)
-        self._counts[:], self._corrections[:] = arrays["counts"], arrays["corrections"]
+        self._ham[:], self._spam[:] = arrays["ham"], arrays["spam"]
+        self._corrections[:] = arrays["corrections"]
         self._totals = _Totals(**description["totals"])
         self._balance = self._balanced()
         self._copies = Copies(*(arrays[name].copy() for name in Copies._fields))
@@ -160,11 +161,12 @@ class Learner:
 
     def _count(self, slots: np.ndarray, label: int, weight: int) -> None:
         totals = self._totals
-        self._counts[label][slots] += weight
+        (self._spam if label else self._ham)[slots] += weight
         totals.counted[label] += weight
         totals.lengths[label] += weight * len(slots)
         if totals.counted[label] > _MOST:  # old lessons fade
-            self._counts >>= 1
+            self._ham >>= 1
+            self._spam >>= 1
             self._corrections *= (self._ham | self._spam) != 0
             totals.counted = [count // 2 for count in totals.counted]
             totals.lengths = [length // 2 + 1 for length in totals.lengths]
