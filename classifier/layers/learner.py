@@ -21,16 +21,20 @@ from classifier.layers.weights import STEP, folded
 from classifier.models.model_file import Arrays, Description
 
 # Tuned on some streams and confirmed on others: docs/layers.md. Scores are log odds.
-_MARGIN = 9.0  # a wider one ranks as well, but flags more ham
+_MARGIN = 10.0  # a wider one ranks as well, but flags more ham
 _SLACK = 0.5  # shortens each step
 _STRESS = 0.3  # a few strong ratios say more than many weak ones
 _DOUBT_RATE, _MOST_DOUBT = 0.002, 0.8
 _UNSURE = 3.0  # a lesson that the layer had right by less shows a need for the weights
 _FULL_NEED = (10, 50)  # so many such lessons earn full trust: for ham, and for spam
 _CONTRAST = 5  # lessons of the other class, at which that trust is halved
+_NARROW = 20  # ham is all of a kind if under one lesson in so many changes the weights
+_ENOUGH = 500  # lessons, past which more of the same ham makes it no narrower
 _HEAD_START = 0.3  # lessons, so that a blank model leans to the only class that it has met
 _CONTRARY = 2.0  # an inferred lesson that the layer has wrong by more is passed over
-_LEAST_SUSPECT = -0.2  # just under what a blank model gives
+# Inferred spam counts from this score below the layer. The first is for a log with no given ham,
+# where perhaps nobody looks in Junk. The second is just under what a blank model gives.
+_SUSPECT_UNWATCHED, _SUSPECT = 4.0, -0.2
 
 _GIVEN, _INFERRED = 2, 1  # what a lesson adds to the counts
 _MOST = 60_000  # under what 16 bits hold
@@ -78,6 +82,8 @@ class _Totals:
     counted: list[int] = field(default_factory=lambda: [0, 0])  # no feature's count is higher
     lengths: list[int] = field(default_factory=lambda: [2000, 2000])  # the sum of the counts
     doubt: float = 0.0
+    novel_ham: int = 0  # lessons that changed the weights
+    has_given_ham: bool = False
 
 
 class Learner:
@@ -142,8 +148,10 @@ class Learner:
         margin = sign * self._balance.log_odds(below, wanted)
         # Silence may confirm a score, but not overturn it. Nor may it confirm what lessons alone
         # have junked: if nobody looks in Junk, that would feed on itself.
-        if inferred and (margin < -_CONTRARY or (is_spam and below < _LEAST_SUSPECT)):
+        least = _SUSPECT if totals.has_given_ham else _SUSPECT_UNWATCHED
+        if inferred and (margin < -_CONTRARY or (is_spam and below < least)):
             return NO_EFFECT
+        totals.has_given_ham |= not (is_spam or inferred)
         totals.lessons[is_spam] += 1
         totals.needs[is_spam] += margin < _UNSURE
         moved, shortfall = 0.0, _MARGIN - sign * (below + wanted)
@@ -153,6 +161,7 @@ class Learner:
             step = sign * shortfall / reach * weight / _GIVEN
             self._corrections[slots] += step * values
             totals.doubt = min(max(totals.doubt - step * _DOUBT_RATE * below, 0.0), _MOST_DOUBT)
+            totals.novel_ham += not is_spam
             self._count(slots, int(is_spam), weight)
             if not inferred:
                 moved = float(values.dot(self._weights(slots))) - totals.doubt * below - wanted
@@ -178,7 +187,10 @@ class Learner:
             min((need + _HEAD_START) / full, 1) * (others + _HEAD_START) / (others + _CONTRAST)
             for need, full, others in zip(self._totals.needs, _FULL_NEED, (spam, ham), strict=True)
         )
-        return Balance(self._totals.doubt, for_ham, for_spam, ham / (ham + _CONTRAST))
+        # If the ham is all of a kind, as from one list, any other good mail will look like spam.
+        novel = self._totals.novel_ham
+        for_junk = novel / (novel + _CONTRAST + min(ham, _ENOUGH) / _NARROW)
+        return Balance(self._totals.doubt, for_ham, for_spam, for_junk)
 
     def _weights(self, slots: np.ndarray) -> np.ndarray:
         # Each feature is taken to have been in one more lesson, split as the classes' lengths are.
