@@ -52,7 +52,9 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument("--models", type=Path, help="holds STREAM.model (default: the shipped one)")
     parser.add_argument("--streams", nargs="*", default=["enron2"])
     parser.add_argument("--users", nargs="+", choices=USERS, default=list(USERS))
-    parser.add_argument("--one-lesson", metavar="MODEL", help='also that table; "": the shipped one')
+    parser.add_argument(
+        "--one-lesson", metavar="MODEL", help='also that table; "": the shipped one'
+    )
     args = parser.parse_args(argv)
     rows = []
     for name in args.streams:

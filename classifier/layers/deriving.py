@@ -19,14 +19,13 @@ from classifier.layers import upkeep
 from classifier.layers.folder import Folder
 from classifier.layers.learner import NO_EFFECT, Learner, Prepared
 from classifier.layers.order import Mixed, mixed_part
-from classifier.layers.preparing import in_order, prepared
+from classifier.layers.preparing import in_batches, in_order
 from classifier.layers.upkeep import SAVED, SETTLED, Job, Stamp
 from classifier.layers.weights import SITE_BITS, USER_BITS
 from classifier.lessons.database import DamagedStoreError
 from classifier.lessons.opening import open_store
 from classifier.models import model_file
 
-_BATCH = 128
 _STANDING_IN = 32  # lessons
 _TURN_SECONDS = 0.2
 _QUICK = 1500  # lessons: so few are learned in one turn
@@ -48,11 +47,13 @@ class Deriver:
         self._store = open_store(folder.state)
         self._done: object = None  # the state of things when nothing was last left to do
         self._long: _Progress | None = None  # of one long log, for the next turn or refresh
+        self._jobs = 1
         self._stood_in: set[Job] = set()
         self._damage: tuple[int, str] | None = None  # and the time of the store that has it
         self._skipped: StoreError | None = None
 
-    def refresh(self) -> None:
+    def refresh(self, jobs: int) -> None:
+        self._jobs = jobs
         store_time = self._folder.store_time()
         if self._damage and self._damage[0] == store_time:
             raise DamagedStoreError(self._damage[1])
@@ -100,7 +101,7 @@ class Deriver:
         """Returns whether the layer is written."""
         progress, wanted = self._resume(job), job.wanted
         start = progress.stamp.position
-        end = min(start + _QUICK, wanted.position)
+        end = min(start + _QUICK * self._jobs, wanted.position)
         if end < wanted.position:
             self._long = progress
         elif end > _QUICK // 2 and (not self._long or self._long.name == job.name):
@@ -164,10 +165,10 @@ class Deriver:
                 f"{self._folder.path / SETTLED} is damaged", "it will be derived again"
             )
         lessons = islice(in_order(self._store, job.user, mixed, start), end - start)
-        while some := list(islice(lessons, _BATCH)):
-            if ready := prepared(some, self._folder.base, self._damaged):
-                below = settled.log_odds(ready.below, ready.batch) if settled else ready.below
-                yield ready._replace(below=below)
-
-    def _damaged(self, error: StoreError) -> None:
-        self._skipped = error
+        jobs = self._jobs if end - start > _QUICK // 2 else 1
+        for some, damage in in_batches(lessons, self._folder.base, jobs):
+            self._skipped = damage or self._skipped
+            if some and settled:
+                yield some._replace(below=settled.log_odds(some.below, some.batch))
+            elif some:
+                yield some

@@ -12,6 +12,7 @@ from classifier.layers.weights import STEP, Weights
 from classifier.models.model_file import Arrays, Description
 
 SURE = 5.0  # log odds
+_MOST = 15.0  # that weights add beyond even odds, so that a low trust really holds them back
 
 Named = tuple[str, str, int, float]  # a feature's group, text, slot and value
 
@@ -31,6 +32,7 @@ class Balance(NamedTuple):
     def log_odds(self, below: float, wanted: float) -> float:
         if wanted <= 0:
             return below + self.for_ham * wanted
+        wanted = min(wanted, _MOST - min(below, 0.0))
         raised, free = below + self.for_spam * wanted, max(below, 0.0)
         return raised if raised <= free else free + self.for_junk * (raised - free)
 

@@ -27,14 +27,15 @@ class Learned:
     def is_behind(self) -> bool:
         return self._folder.is_behind()
 
-    def refresh(self) -> None:
+    def refresh(self, jobs: int = 1) -> None:
+        """With several `jobs` it forks for a long log, which a process with threads must not."""
         from classifier.layers.deriving import Deriver  # the pipe filter seldom needs SQLite
 
         with self._starting:
             if self._folder.read_only:
                 self._folder = self._temporary_copy(self._folder)
             self._deriver = self._deriver or Deriver(self._folder)
-        self._deriver.refresh()
+        self._deriver.refresh(jobs)
 
     def _temporary_copy(self, live: Folder) -> Folder:
         import shutil  # these too are slow to import

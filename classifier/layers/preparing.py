@@ -1,8 +1,10 @@
 """Stored lessons, whether excerpts or hashed features, as the learner takes them."""
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import groupby, islice
 
+from classifier import workers
 from classifier.errors import StoreError
 from classifier.features.extract import join
 from classifier.labels import HAM_SPAM
@@ -14,6 +16,8 @@ from classifier.lessons.hashed import Unpacked, unpack
 from classifier.lessons.lesson import Lesson
 from classifier.lessons.store import Store
 from classifier.mail.message import Message
+
+_BATCH = 64
 
 
 def in_order(store: Store, user: str, mixed: Mixed, start: int) -> Iterator[tuple[int, Lesson]]:
@@ -30,10 +34,23 @@ def in_order(store: Store, user: str, mixed: Mixed, start: int) -> Iterator[tupl
     yield from enumerate(store.lessons(user, start), start)
 
 
-def prepared(
-    lessons: Sequence[tuple[int, Lesson]], base: Base, damaged: Callable[[StoreError], None]
-) -> Prepared | None:
-    """Each has its place in the log. `damaged` is told of those that must be left out."""
+def in_batches(
+    lessons: Iterable[tuple[int, Lesson]], base: Base, jobs: int
+) -> Iterator[tuple[Prepared | None, StoreError | None]]:
+    """Each lesson has its place in the log. One that is damaged is left out, and named."""
+    rest = iter(lessons)
+    batches = iter(lambda: list(islice(rest, _BATCH)), [])
+    if jobs == 1:
+        yield from (_prepared(base, some) for some in batches)
+        return
+    with workers.forked(partial(_prepared, base), jobs) as submit:
+        yield from (future.result() for future in list(map(submit, batches)))
+
+
+def _prepared(
+    base: Base, lessons: list[tuple[int, Lesson]]
+) -> tuple[Prepared | None, StoreError | None]:
+    damage = None
     sound: list[tuple[int, Lesson]] = []
     held: list[Message | Unpacked] = []
     for place, lesson in lessons:
@@ -43,9 +60,9 @@ def prepared(
             )
             sound.append((place, lesson))
         except StoreError as error:
-            damaged(error)
+            damage = error
     if not sound:
-        return None
+        return None, damage
     parts, below = [], []
     for _, alike in groupby(held, type):
         run = list(alike)
@@ -60,4 +77,4 @@ def prepared(
     batch = Batch.of(features, senders, [one.proof for one in held])
     is_spam = [lesson.label == "spam" for _, lesson in sound]
     inferred = [lesson.inferred for _, lesson in sound]
-    return Prepared(below, batch, is_spam, inferred, [place for place, _ in sound])
+    return Prepared(below, batch, is_spam, inferred, [place for place, _ in sound]), damage

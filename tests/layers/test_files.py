@@ -14,7 +14,9 @@ from classifier import loading
 from classifier.errors import StoreError
 from classifier.labels import HAM_SPAM
 from classifier.layers import deriving
+from classifier.layers.base import Base
 from classifier.layers.folder import file_name
+from classifier.layers.learned import Learned
 from classifier.lessons.lesson import Lesson
 from classifier.scoring.scorer import Scorer
 from tests.layers.mailbox import Site, base_model, mail, many
@@ -205,3 +207,16 @@ def test_scoring_for_many_users_keeps_few_files_open(site):
     before = psutil.Process().num_fds()
     assert all(site.verdicts([SPAM], user) == {"spam"} for user in users)
     assert psutil.Process().num_fds() - before <= 64
+
+
+def test_several_processes_derive_what_one_does(tmp_path, monkeypatch):
+    monkeypatch.setattr(deriving, "_QUICK", 40)
+    alone, helped = Site(tmp_path / "a"), Site(tmp_path / "b")
+    for site, jobs in (alone, 1), (helped, 2):
+        for label, topic in ("ham", "club"), ("spam", "loans"):
+            site.store.teach(Lesson.of("", label, raw) for raw in many(topic, 70))
+        site.store.teach([lesson(1)._replace(excerpt=b"\x01rubbish")])
+        with pytest.raises(StoreError, match="damaged"):
+            Learned(str(site.state), Base(site.scorer.model), 8, False).refresh(jobs)
+    assert helped.scores(many("loans", 5, 99)) == alone.scores(many("loans", 5, 99))
+    assert helped.verdicts(many("loans", 5, 99)) == {"spam"}
