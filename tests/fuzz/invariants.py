@@ -58,7 +58,7 @@ def facts(mail):
 
 
 def _milter_events(chunks):
-    session, events = Session(LIMIT, False), []
+    session, events = Session(LIMIT), []
     try:
         for chunk in chunks:
             session.feed(chunk)
