@@ -28,5 +28,5 @@ NESTING |= dict.fromkeys(("ul", "ol", "dl"), (P, ~ITEM, 0))
 NESTING |= dict.fromkeys(("li", "dd", "dt"), (P | ITEM, -1, ITEM))
 NESTING |= dict.fromkeys(("tbody", "thead", "tfoot", "caption"), (NO_TABLE | CELL | ROW, 0, 0))
 NESTING |= dict.fromkeys(("td", "th"), (NO_TABLE | CELL, ROW, CELL))
-NESTING |= {"tr": (NO_TABLE | CELL | ROW, 0, ROW), "table": (P, 0, 0)}
+NESTING |= {"tr": (NO_TABLE | CELL | ROW, 0, ROW), "table": (0, 0, 0)}
 NESTING |= {"p": (P, -1, P), "a": (A, -1, A)}

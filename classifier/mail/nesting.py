@@ -24,7 +24,8 @@ Frame = tuple[str, State, int, Element, Any]
 _REACH = 40  # open elements that are searched for the one that a tag ends
 
 _TABLE = frozenset(("table",))
-_CELLS = frozenset(("td", "th", "caption", "table", "template"))
+_CELLS = frozenset(("td", "th", "caption", "table", "template", "button", "object"))
+_LISTS = _CELLS | {"ul", "ol"}
 _NOT_INLINE = BLOCKS | TABLE_PARTS | _CELLS
 _NOT_PLAIN = _NOT_INLINE | FORMATTING
 
@@ -51,6 +52,10 @@ def closed(top: Frame, name: str) -> Frame:
     """After a closing tag that is not the innermost element's."""
     if name in TABLE_PARTS or name == "table":
         return _ended(top, (name,), _TABLE)
+    if name == "form":  # which leaves open all that is inside it
+        return top
+    if name == "li":
+        return _ended(top, (name,), _LISTS, FORMATTING)
     if name in FORMATTING:
         return _ended(top, (name,), _CELLS, _NOT_PLAIN)
     return _ended(top, (name,), _CELLS if name in _NOT_INLINE else _NOT_INLINE, FORMATTING)

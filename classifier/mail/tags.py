@@ -25,6 +25,7 @@ _PAINTED = TABLE_PARTS | {"table", "body"}
 # A quoted value may hold ">". As in a browser, what is never closed takes all the rest, so no
 # search is ever repeated.
 _REST = r"""[^>=]*+(?:=(?:"[^"]*+"?|\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+))[^>=]*+)*+"""
+_NAME_AND_REST = r"[^\s/>]*+" + _REST
 
 
 def _raw(name: str) -> str:
@@ -39,7 +40,7 @@ def _either_case(name: str) -> str:
 # Layouts end several elements at a time, which then are one token.
 _CLOSER = "/(?:td|tr|tbody|table|div|p)"
 _CLOSERS = rf"{_CLOSER}(?:>\s*+<{_CLOSER}(?=>)){{1,20}}+"
-_CLOSING = re.compile(r"/([a-zA-Z][^\s/>]*+)")
+_CLOSING = re.compile(r"/([a-zA-Z][^\s/>]*+)", re.ASCII)
 _VALUE = r"""(?:="[^"]*+"|\s*+=\s*+(?:"[^"]*+"|'[^']*+'|(?!["'])\S*+)|(?![^\s/])(?!\s*+=))"""
 _WANTED = "style", "class", "id", "bgcolor", "color|text", "hidden", "open", "(?:xlink:)?href"
 _MAX_ATTRIBUTES = 50
@@ -51,9 +52,10 @@ _ATTRIBUTES = re.compile(
     + "".join(
         rf"(?({number})(?!)|(?i:{name})({_VALUE}))|" for number, name in enumerate(_WANTED, 2)
     )
-    + rf"[^\s/][^\s/=]*+{_VALUE})){{0,{_MAX_ATTRIBUTES}}}[\s/]*+"
+    + rf"[^\s/][^\s/=]*+{_VALUE})){{0,{_MAX_ATTRIBUTES}}}[\s/]*+",
+    re.ASCII,
 )
-_WHOLE = re.compile(_REST)
+_WHOLE = re.compile("/?" + _NAME_AND_REST, re.ASCII)
 _PLAIN = re.compile(r"""(?:[^"=]*+="[^"]*+")*+[^"'=]*+""")  # each value is whole, in double quotes
 _LINK = re.compile(r'(a(?: (?!href)[a-z-]++="[^"]*+")*+) href="([^"]*+)"')
 _UNDISPLAYED = re.compile("display: ?none")
@@ -74,11 +76,11 @@ def splitter(exactly: bool) -> Callable[[str, int], list[str]]:
 
     Unless it is done `exactly`, which takes thrice as long, a tag ends at the first ">".
     """
-    rest = _REST if exactly else "[^>]*+"
+    rest = _NAME_AND_REST if exactly else "[^>]*+"
     raw = "|".join(_either_case(name) + _raw(name) for name in RAW)
     comment = "!--(?:-?(?=>)|[^-]*+(?:-(?!-!?>)[^-]*+)*+(?:--!?)?)"
     tag = f"{_CLOSERS}|/[a-zA-Z]{rest}|{raw}|[a-zA-Z]{rest}|{comment}|[/!?][^>]*+"
-    return re.compile(f"<(?:{_either_case('style')}({_raw('style')})|({tag}))>?").split
+    return re.compile(f"<(?:{_either_case('style')}({_raw('style')})|({tag}))>?", re.ASCII).split
 
 
 def stripped(source: str) -> str:

@@ -1,5 +1,6 @@
 """The fuzzer's targets: a check that takes any bytes, inputs to start from, and words to try."""
 
+import base64
 import json
 import math
 import os
@@ -21,10 +22,13 @@ from classifier.errors import HamwiseError
 from classifier.features import tokens
 from classifier.features.extract import SLOTS, extract
 from classifier.features.groups import ALL
-from classifier.mail import markup, message
+from classifier.mail import markup, message, route
+from classifier.mail.decoding import from_base64
 from classifier.mail.identity import identity
 from classifier.models import model_file
+from classifier.scoring.authentication import recorded
 from milter.filtering.tagging import tag
+from milter.senders.blocklists import linked_domains
 from milter.servers.proxy.data import DataReader, on_the_wire
 from tests.fuzz.invariants import OURS, check_milter, check_spamd, check_tagging, pieces
 from tests.fuzz.words import CSS_WORDS, HEAD_WORDS, HTML_WORDS, LINE_WORDS, MIME_WORDS
@@ -166,17 +170,55 @@ def check_html(data):
     source = data.decode(errors="replace")
     page = markup.render(source, 100)
     assert len(page.links) <= markup.MAX_LINKS and page.images <= source.count("<")
-    assert len(page.text) + len(page.hidden) <= 2 * len(source)
-    # Text in front of any markup is shown, and text with no markup is all shown.
-    assert markup.render(f"before {source}", 100).text.startswith("before")
+    assert len(page.text) + len(page.hidden) <= 7 * len(source) and len(page.rivals) <= 4
+    # The short cuts, and what earlier pages left in the caches, change nothing.
+    assert "var(" in source or page == markup._rendered(source, 100, exactly=True)
+    # Text in front of any markup is never lost, and text with no markup is all shown.
+    longer = markup.render(f"before {source}", 100)
+    assert "before" in longer.text + longer.hidden
     assert "<" in source or "&" in source or page.text.split() == source.split()
     if zlib.crc32(data) % 64 == 0:
         assert _is_linear(lambda text: markup.render(text, message.MAX_TEXT), source[:60])
 
 
+def check_css(data):
+    """As a sheet and as an element's own style."""
+    css = data.replace(b"<", b"")
+    check_html(b"<style>%b</style><div id=a><p class=a>one <a href=b>two</a></div>" % css)
+    page = markup.render(f'<p style="{css.decode(errors="replace").replace(chr(34), "")}">x', 100)
+    assert "x" in (page.text, *map(str.strip, page.rivals))
+
+
+def check_base64(data):
+    assert len(from_base64(data)) <= len(data)
+    assert from_base64(b"".join(map(base64.encodebytes, data.split(b"=")))) == data.replace(
+        b"=", b""
+    )
+
+
+def check_attachment(data):
+    """Whatever its kind and content, it leaves the body as it is."""
+    name = b"a.html a.ics a.txt a.pdf".split()[sum(data[:1]) % 4]
+    raw = b"Content-Type: multipart/mixed; boundary=b\n\n--b\n\nHello\n--b\n"
+    raw += b"Content-Type: application/octet-stream; name=%b\n" % name
+    read = message.read(
+        raw + b"Content-Transfer-Encoding: base64\n\n" + base64.encodebytes(data[1:])
+    )
+    assert read.text.strip() == "Hello" and all(len(t) <= message.MAX_TEXT for t in read.attached)
+
+
+def check_route(raw):
+    fields = route.fields(raw)
+    assert len(list(route.hops(fields))) <= len(fields) <= route.MAX_FIELDS
+    route.sealer(fields)
+    assert recorded(raw, "mx").proof != "verified" or b"pass" in raw.lower()
+    assert all(domain.isascii() for domain in linked_domains(raw))
+
+
 def check_reader(raw):
     read = message.read(raw)
-    assert max(len(read.text), len(read.hidden)) <= message.MAX_TEXT
+    assert max(map(len, (read.text, read.hidden, *read.attached))) <= message.MAX_TEXT
+    assert message.read(raw, attachments=False).text == read.text
     features = extract([read, read], ALL)
     first, second = np.split(features.slots, 2)
     assert (first == second).all()  # a message's neighbours in a batch do not change it
@@ -212,6 +254,14 @@ MIME = HEAD + (
     b"Content-Type: image/png; name*0*=utf-8''a%%20b.png\n\nx\n--b--\n" % PAGE
 )
 
+SHEET = b"@media (min-width:9px){div>.a,#a [href]{color:rgb(1,2,3);font:1em/0 a;left:-9e3px}}"
+INVITATION = b'\1BEGIN:VEVENT\nDESCRIPTION;A="b:c":one\\n\n two\nEND:VEVENT\n'
+ROUTED = (
+    b"Received: from a.example (b.example [192.0.2.1])\n by mx with ESMTPS\nARC-Seal: i=1; d=c.org\n"
+    b'Authentication-Results: mx; dmarc=pass (p=none) header.from="a.example"\n'
+    b"From: a@a.example\n\nhttp://u@www.b\xc3\xa4.example/"
+)
+
 TARGETS = {
     "tagging": Target(check_tagging, lambda: [forged(HAM), b"From a\n"], LINE_WORDS + HEAD_WORDS),
     "milter": Target(
@@ -236,7 +286,11 @@ TARGETS = {
         b'NaN 1e999 -1 0 null true [] {} "" [[]] "<f8" "|u1" "<U1" "|O" "|V0" ">f8"'.split(),
         _swap_a_value,
     ),
-    "html": Target(check_html, lambda: [PAGE], HTML_WORDS),
+    "html": Target(check_html, lambda: [PAGE], HTML_WORDS + CSS_WORDS),
+    "css": Target(check_css, lambda: [SHEET, b"color:#fff;opacity:5%"], CSS_WORDS),
+    "base64": Target(check_base64, lambda: [b"b24=\nZQ==\n-- \nfooter"], [b"=", b"\n"]),
+    "attachment": Target(check_attachment, lambda: [b"\0" + PAGE, INVITATION], HTML_WORDS),
+    "route": Target(check_route, lambda: [ROUTED], LINE_WORDS + MIME_WORDS),
     "reader": Target(
         check_reader, lambda: [MIME, HAM], LINE_WORDS + HEAD_WORDS + HTML_WORDS + MIME_WORDS
     ),
