@@ -22,6 +22,7 @@ COMMANDS = {
     "explain": "show the words and headers that decided a verdict",
     "learn": "teach the filter from messages or whole mailboxes",
     "lessons": "list, export, import or erase what was taught",
+    "rules": "allow or block senders, and set a user's threshold",
     "history": "show what happened to recent mail, and why",
     "link": "print a link that signs someone in to the web page",
     "serve": "run the daemon: SMTP, LMTP, milter, spamd, Maildirs, IMAP and the web page",

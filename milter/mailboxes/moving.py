@@ -7,6 +7,7 @@ import json
 import logging
 import socket
 from contextlib import suppress
+from functools import partial
 from typing import Literal, get_args
 
 from classifier.errors import HamwiseError
@@ -17,7 +18,7 @@ from milter.settings import Settings
 
 log = logging.getLogger(__name__)
 
-Result = Literal["moved", "there", "unreachable"]
+Result = Literal["moved", "there", "unreachable", "failed"]
 _PATIENCE = 90  # seconds
 
 
@@ -41,8 +42,8 @@ class Errands:
                 socket.send_fds(self._asking, [errand], [theirs.fileno()])
             ours.settimeout(_PATIENCE)
             answer = ours.recv(20).decode()
-            return next((one for one in get_args(Result) if one == answer), "unreachable")
-        return "unreachable"
+            return next((one for one in get_args(Result) if one == answer), "failed")
+        return "failed"
 
     def answer(self, screener: Screener) -> None:
         """Waits for one errand, and runs it."""
@@ -70,12 +71,13 @@ def _move(settings: Settings, user: str, identity: bytes, to_junk: bool) -> Resu
     if settings.dry_run:
         return "unreachable"
     users = settings.users()
+    accounts = [one for one in settings.imap if users.name(one.owner) == user]
+    tries = [partial(imap.move, settings, account) for account in accounts]
     try:
-        for account in (one for one in settings.imap if users.name(one.owner) == user):
-            if (moved := imap.move(settings, account, identity, to_junk)) is not None:
+        for attempt in *tries, partial(maildir.move, settings, user):
+            if (moved := attempt(identity, to_junk)) is not None:
                 return "moved" if moved else "there"
-        if maildir.move(settings, user, identity, to_junk):
-            return "moved"
     except (HamwiseError, OSError) as error:
         log.error("cannot move a message: %s", printable(str(error)))
+        return "failed"
     return "unreachable"

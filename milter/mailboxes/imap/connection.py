@@ -46,7 +46,7 @@ def connect(url: ImapUrl, patience: float = PATIENCE) -> IMAPClient:
 
 
 def check_password(url: ImapUrl, name: str, password: str) -> None:
-    client = connect(url, 15)
+    client = connect(url, 40)  # after wrong passwords, Dovecot delays each login by 15 s
     try:
         _sign_in(client, url._replace(name=name), password, is_token=False)
     finally:

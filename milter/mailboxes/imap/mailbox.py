@@ -167,7 +167,9 @@ class Mailbox:
             seen, history = self._record.seen(stay.key), self._record.of(stay.key)
             earlier = [one.copy for one in history if one.id != stay.id and one.came <= stay.came]
             verdict, taught = seen.verdict if seen else None, self._taught(seen)
-            if filing.is_report(stay.copy, earlier, verdict=verdict, taught=taught):
+            if filing.is_report(
+                stay.copy, earlier, verdict=verdict, taught=self._taught(seen, inferred=True)
+            ):
                 tasks[stay] = "teach spam"
             elif filing.is_rescue(stay.copy, earlier, taught=taught):
                 tasks[stay] = "teach ham"
@@ -233,8 +235,10 @@ class Mailbox:
         filed_by = [] if seen is None or seen.probability is None else [seen.probability]
         return filing.of_settled(stay.copy, others, stay.marks, [verdict.probability, *filed_by])
 
-    def _taught(self, seen: Seen | None) -> str | None:
-        return self._teacher.label_of(self._user, seen.identity) if seen else None
+    def _taught(self, seen: Seen | None, *, inferred: bool = False) -> str | None:
+        return (
+            self._teacher.label_of(self._user, seen.identity, inferred=inferred) if seen else None
+        )
 
     def _fetched(self, stays: Iterable[Stay]) -> Iterator[tuple[Stay, Fetched]]:
         """One that has gone meanwhile keeps its task, until a look finds that it went."""
