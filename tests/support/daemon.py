@@ -85,7 +85,7 @@ class Daemon:
 
 
 @contextmanager
-def daemon(*arguments, settings=None, command=(HAMWISE,), ready=True, **options):
+def daemon(*arguments, settings=None, command=(HAMWISE,), ready=True, quiet=False, **options):
     """`options` go to Popen. `command` stands for the word `hamwise`."""
     with tempfile.TemporaryDirectory(prefix="hamwise-") as folder:
         os.chmod(folder, 0o755)  # the daemon may run as another user
@@ -109,4 +109,5 @@ def daemon(*arguments, settings=None, command=(HAMWISE,), ready=True, **options)
             running.stop()
         finally:
             running.kill()
-            print(running.log()[-4000:])  # pytest shows it if the test failed
+            if not quiet:
+                print(running.log()[-4000:])  # pytest shows it if the test failed
