@@ -6,6 +6,7 @@ Only the chosen command is imported, because some run once per message.
 import argparse
 import atexit
 import gc
+import io
 import os
 import signal
 import sys
@@ -82,6 +83,8 @@ def script() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if sys.argv[1:2] != ["serve"]:  # a daemon's cycles can hold whole messages
         gc.set_threshold(50_000)  # imports and mail make many small objects, and few cycles
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")  # the locale may lack a letter
     code = main()
     if sys.argv[1:2] in (["filter"], ["classify"]) and code == 0:
         atexit._run_exitfuncs()  # a temporary folder may have to go

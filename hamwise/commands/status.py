@@ -13,11 +13,10 @@ from classifier import loading
 from classifier.lessons.records import Count
 from classifier.text import printable
 from hamwise import __version__, options
-from milter import settings
+from milter import running, settings
 from milter.filtering import activity
 from milter.filtering.history.entry import Figures
 from milter.filtering.history.reading import History
-from milter.service import running
 from milter.service.counters import RESULTS
 from milter.teaching.teacher import store_for
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from classifier.errors import HamwiseError
+from milter import running
 from milter.doctor import accounts, duties, local, maildirs, postfix, senders
 from milter.doctor.findings import Finding, Site, from_error
 from milter.doctor.next_hop import NextHop
-from milter.service import running
 from milter.settings import Settings
 from milter.settings.addresses import parse_address
 from milter.settings.schema import LISTENERS

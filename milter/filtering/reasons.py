@@ -1,5 +1,7 @@
 """A term of a score as a plain sentence, for `explain`, `history` and the web page."""
 
+import re
+
 from classifier.features.groups import SIGNS, UNSHOWN
 from classifier.features.sentences import SENTENCES
 from classifier.labels import Evidence
@@ -13,6 +15,7 @@ _PARTS = {
     "origin": "Who it is from and to",
     "headers": "The way it was sent",
 } | dict.fromkeys(UNSHOWN, "Text that is attached or hidden")
+_RULE = re.compile(r"the (user|site)'s rule: (allow|block) (.*)")
 _LESSONS = {"site": "mail that was taught for everyone", "user": "mail that you have filed"}
 
 
@@ -29,6 +32,9 @@ def sentence(term: Evidence) -> str:
         return f"{_PARTS[term.group]} is like that of {side}."
     if term.group == "prior":
         return f"All else together leans towards {side}."
+    if rule := term.group == "rule" and _RULE.fullmatch(term.text):
+        whose = "Your rule" if rule[1] == "user" else "A rule of the site"
+        return f"{whose} {rule[2]}s {rule[3]}."
     if term.group == "test":
         return "It holds the string with which spam filters are tested."
     return term.text[:1].upper() + term.text[1:].removesuffix(".") + "."

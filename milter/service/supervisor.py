@@ -24,11 +24,11 @@ from milter.filtering.guard import Guard
 from milter.filtering.history.recording import Recorder
 from milter.filtering.screening import Screener
 from milter.mailboxes.moving import Errands
+from milter.running import Daemon, announce
 from milter.service import keeper, libc, logs, model_copies, notices, page, worker
 from milter.service.child import STOP_SIGNALS, Shared
 from milter.service.counters import Counters, Row
 from milter.service.listeners import describe, listening
-from milter.service.running import Daemon, announce
 from milter.settings import Settings
 
 log = logging.getLogger(__name__)

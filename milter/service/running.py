@@ -1,0 +1,3 @@
+"""Moved."""
+
+from milter.running import daemon as daemon
