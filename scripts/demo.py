@@ -3,6 +3,7 @@
 It ignores your own settings and lessons, and leaves nothing behind.
 """
 
+import argparse
 import os
 import re
 import smtplib
@@ -16,6 +17,23 @@ SHOWN = ("X-Spam-", "X-Hamwise", "From:", "Subject:")
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/demo", description=__doc__)
+    parser.add_argument(
+        "--web",
+        metavar="ADDRESS",
+        nargs="?",
+        const="127.0.0.1:0",
+        help="start the web page, with two users and a few weeks of made-up mail",
+    )
+    if web := parser.parse_args().web:
+        import demo_web  # it loads the model
+
+        demo_web.main(web)
+    else:
+        filter_samples()
+
+
+def filter_samples() -> None:
     with tempfile.TemporaryDirectory(prefix="hamwise-demo-") as folder:
         maildir = Path(folder, "Maildir")
         serve = ["serve", "--smtp", "127.0.0.1:0", "--relay", str(maildir)]

@@ -57,11 +57,11 @@ class Sessions:
             ).fetchall()
         return rows[0][0] if rows else None
 
-    def end_all(self, user: str) -> None:
-        """Signs the user out everywhere, and ends their unused links."""
+    def end_all(self, user: str | None) -> None:
+        """Ends the sessions and unused links of a user, or with None of everybody."""
         if self.path.exists():
             with self._open() as db:
-                db.execute("DELETE FROM secrets WHERE user = ?", (user,))
+                db.execute("DELETE FROM secrets WHERE user = ifnull(?, user)", (user,))
 
     def _issue(self, kind: Kind, user: str, seconds: float) -> str:
         secret, now = secrets.token_urlsafe(32), time.time()
