@@ -12,12 +12,11 @@ from pathlib import Path
 from demo_mail import USERS, samples
 
 from classifier.lessons.rules import Rule
-from milter import settings
+from milter import running, settings
 from milter.filtering import tagging
 from milter.filtering.history import recording
 from milter.filtering.screening import Screener
 from milter.mailboxes.maildir.writing import create, deliver
-from milter.service import running
 from milter.teaching.teacher import Teacher
 
 HAMWISE = [sys.executable, "-m", "hamwise"]

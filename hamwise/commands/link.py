@@ -7,7 +7,7 @@ import argparse
 
 from classifier.errors import UsageError
 from hamwise import options
-from milter.service import running
+from milter import running
 from milter.web import address
 from milter.web.sessions import Sessions
 

@@ -6,6 +6,7 @@ Only the routes in `_OPEN` answer someone who has not signed in. Only POST chang
 import logging
 from collections.abc import Awaitable, Callable
 from pathlib import Path
+from urllib.parse import unquote
 
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
@@ -61,7 +62,9 @@ def application(site: Site) -> ASGIApp:
     async def not_routed(request: Request, error: Exception) -> Response:
         return await missing(request)
 
-    app = Starlette(routes=[*routes, static], exception_handlers={404: not_routed})
+    app = Starlette(
+        routes=[*routes, static], exception_handlers=dict.fromkeys((404, 405), not_routed)
+    )
     app.router.redirect_slashes = False  # it would build a URL without the sub-path
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
@@ -77,7 +80,7 @@ def application(site: Site) -> ASGIApp:
             text = "This page does not answer to that host name. Its admin can set web_url to it.\n"
             return await PlainTextResponse(text, 400)(scope, receive, send_with_headers)
         # A reverse proxy may pass the sub-path on or cut it off.
-        prefix = address.sub_path(settings.web_url)
+        prefix = unquote(address.sub_path(settings.web_url))
         if (scope["path"] + "/").startswith(prefix + "/"):
             scope["path"] = scope["path"].removeprefix(prefix) or "/"
         return await app(scope, receive, send_with_headers)

@@ -12,10 +12,14 @@ from milter.web.notices import Undo
 from milter.web.site import Site
 from milter.web.wording import counted
 
-Place = Literal["moved", "there", "unreachable", "failed", "reject", "quarantine", "defer"]
+Place = Literal[
+    "moved", "back", "refiled", "there", "unreachable", "failed", "reject", "quarantine", "defer"
+]
 
 _PLACES: dict[Place, str] = {
     "moved": "{It} {was} moved to {folder}.",
+    "back": "{It} {was} moved back.",
+    "refiled": "{It} {was} filed anew since, and that stands.",
     "there": "{It} {was} in {folder} already.",
     "unreachable": "{It} cannot be moved from here: use your mail program for that.",
     "failed": "{It} could not be moved just now: use your mail program for that.",
@@ -66,7 +70,8 @@ def _undo(site: Site, steps: list[Step], label: str) -> str:
     # Backwards, since two entries can be two deliveries of one message, which has one lesson.
     for entry, earlier, taught, place in reversed(steps):
         if taught and site.teacher.label_of(entry.user, entry.identity) != label:
-            continue  # it has been filed anew since, and the later word stands
+            places["refiled"] += 1
+            continue
         if earlier:
             site.teacher.restore([earlier._replace(sender=entry.address)])
         else:
@@ -74,9 +79,10 @@ def _undo(site: Site, steps: list[Step], label: str) -> str:
             if entry.taught:
                 _note(site, entry, entry.taught)
         if place == "moved":
-            places[_move(site, entry, label != "spam")] += 1
+            now = _move(site, entry, label != "spam")
+            places["back" if now == "moved" else now] += 1
     back = [_placing(*counts, len(steps), to_junk=label != "spam") for counts in places.items()]
-    return " ".join(back).replace(" moved to ", " moved back to ")
+    return " ".join(back)
 
 
 def _note(site: Site, entry: Entry, label: str) -> None:

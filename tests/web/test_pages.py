@@ -96,7 +96,7 @@ def test_not_spam_teaches_and_moves_and_undo_takes_both_back(web):
     assert "has learned from it. It was moved to the inbox." in notice(done)
     assert (verdict_now(web, entry), places(web.maildir(ANN))) == ("ham", (1, 0))
     assert listed(ann.get("/?verdict=corrected")) == ["Notes"]
-    assert notice(ann.undo(done)) == "Undone. It was moved back to Junk."
+    assert notice(ann.undo(done)) == "Undone. It was moved back."
     assert (verdict_now(web, entry), places(web.maildir(ANN))) == ("spam", (0, 1))
     assert web.history.entry(entry.id).taught is None
     assert "no longer" in notice(ann.undo(done))
@@ -129,7 +129,7 @@ def test_undo_leaves_a_later_word_standing(web):
     entry, ann = web.receive(ANN), web.visitor(ANN)
     done = ann.submit("/correct", spam=entry.id)
     web.teacher.teach(ANN, "ham", [web.raws[entry.id]])
-    ann.undo(done)
+    assert "filed anew" in notice(ann.undo(done))
     assert web.teacher.label_of(ANN, entry.identity) == "ham"
 
 

@@ -62,8 +62,12 @@ def health(visit: Visit) -> Response:
             403, "This page is the admin's", "It is about the server, not your mail."
         )
     order = ("fail", "warn", "ok")
-    # The page does not know which file its settings came from.
-    findings = [one for one in checks.findings(visit.settings) if one[0] != "settings"]
+    # This process does not know its settings' file, and has given up its rights to people's mail.
+    findings = [
+        (topic, finding)
+        for topic, finding in checks.findings(visit.settings)
+        if topic != "settings" and (topic, finding.level) != ("maildir", "fail")
+    ]
     findings.sort(key=lambda one: order.index(one[1].level))
     return visit.show("health", findings=findings)
 
