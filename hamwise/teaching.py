@@ -13,12 +13,12 @@ from milter.teaching.teacher import Teacher, store_for
 
 
 @contextmanager
-def teaching(settings: Settings, scorer: Scorer) -> Iterator[Teacher]:
+def teaching(settings: Settings, scorer: Scorer, jobs: int = 1) -> Iterator[Teacher]:
     """When the block ends, the changes count here, and other hosts have been sent them."""
     with closing(Teacher(settings, scorer)) as teacher:
         with _shared(teacher.store):
             yield teacher
-        scorer.refresh()
+        scorer.refresh(jobs)
     if dropped := teacher.store.dropped:
         warn(f"dropped {dropped:,} old lessons to stay in max_lessons_per_user and max_store_mb")
 

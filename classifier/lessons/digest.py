@@ -24,6 +24,7 @@ FOLDER = "senders-1"  # in the state folder. The number is the format's version
 CHECKED = "checked"  # an empty file that has the store's time as of the last full refresh
 _PREFIX = struct.Struct("<QII")
 _SIGHTING = np.dtype([("hash", "u8"), ("code", "u1")])
+_WRITTEN = sightings.code(sightings.Sighting("", sightings.WRITTEN))
 _MEANINGS = {
     sightings.code(sightings.Sighting("", what, proof)): (what, proof)
     for what in sightings.WHATS
@@ -82,6 +83,7 @@ class Digest:
         arrays, wide = rest[length:], (len(rest) - length) // 17 * 8
         self._hashes = arrays[:wide].cast("Q")
         self._times, self._codes = arrays[wide : 2 * wide].cast("q"), arrays[2 * wide :]
+        self.has_written = _WRITTEN in bytes(self._codes)
 
     def past(self, name: str) -> list[tuple[int, Proof]]:
         hashes, places = self._hashes, list[int]()

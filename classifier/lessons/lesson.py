@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, get_origin, get_type_hints
 from classifier.errors import StoreError
 from classifier.labels import HAM_SPAM
 from classifier.lessons import hashed
-from classifier.lessons.sightings import Sighting, of_lesson, of_message
+from classifier.lessons.sightings import Origin, Sighting, of_lesson, origin_of
 from classifier.mail.identity import identity
 from classifier.mail.message import Message, read
 
@@ -32,6 +32,7 @@ class Lesson(NamedTuple):
     excerpt: bytes
     inferred: bool = False  # from what the user did with the message, who never said so
     sender: str = ""  # the address that hashed features do not show. Only its hash is stored
+    origin: Origin | None = None  # if it is at hand, the excerpt need not be read for it
 
     @property
     def is_hashed(self) -> bool:
@@ -67,12 +68,15 @@ class Lesson(NamedTuple):
     def sightings(self) -> list[Sighting]:
         """What it says of its sender. A damaged one says nothing."""
         try:
-            if not self.is_hashed:
-                return of_message(self.message(), self.label, self.inferred, self.identity)
-            proof = hashed.unpack(self.excerpt, ("body",))[1]
+            origin = self.origin or self._origin()
         except StoreError:
             return []
-        return of_lesson(self.sender, self.label, proof, self.inferred, self.identity)
+        return of_lesson(origin, self.label, self.inferred, self.identity)
+
+    def _origin(self) -> Origin:
+        if self.is_hashed:
+            return Origin(self.sender, hashed.unpack(self.excerpt, ("body",))[1])
+        return origin_of(self.message())
 
 
 def excerpt(message: Message) -> bytes:

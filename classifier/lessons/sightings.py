@@ -47,6 +47,16 @@ class Sighting(NamedTuple):
     proof: Proof = ""
 
 
+class Origin(NamedTuple):
+    """All that standing takes from a message, whatever its label."""
+
+    sender: str
+    proof: Proof
+    is_own: bool = False  # it was delivered to its sender's address
+    is_mirrored: bool = False
+    sealer: str = ""
+
+
 def sender_of(headers: Headers) -> str:
     """Whose standing a message shares. A list that writes its own address in From is nobody."""
     address = author(headers)
@@ -75,28 +85,28 @@ def threads_of(headers: Headers) -> list[str]:
     return [found.decode() for found in _MESSAGE_ID.findall(cited)[: -_MAX_REFERENCES - 1 : -1]]
 
 
-def of_lesson(
-    sender: str, label: str, proof: Proof, inferred: bool, identity: bytes
-) -> list[Sighting]:
+def origin_of(message: Message) -> Origin:
+    headers = message.headers
+    sender, seal = sender_of(headers), headers.get(b"arc-seal")
+    is_own = bool(sender) and sender == _delivered_to(headers)
+    is_mirrored = message.proof != "verified" and _is_mirrored(headers, sender)
+    return Origin(sender, message.proof, is_own, is_mirrored, sealer_of(seal) if seal else "")
+
+
+def of_lesson(origin: Origin, label: str, inferred: bool, identity: bytes) -> list[Sighting]:
     """Forged mail says nothing of the sender that it names, and our own verdicts say nothing."""
-    if not sender or proof == "forged" or (inferred and label == "spam"):
-        return []
-    what = KEPT if inferred else REPORTED if label == "spam" else GOOD
-    names = sender, domain_of(sender), "" if inferred else identity.hex()
-    return [Sighting(name, what, proof) for name in names if name]
-
-
-def of_message(message: Message, label: str, inferred: bool, identity: bytes) -> list[Sighting]:
-    sender = sender_of(message.headers)
-    seen = of_lesson(sender, label, message.proof, inferred, identity)
-    if seen and label == "spam" and message.proof != "verified" and _is_mirrored(message, sender):
-        seen = [one._replace(what=MIRRORED) if "@" in one.name else one for one in seen]
-    if sender and sender == _delivered_to(message.headers):
-        seen += (Sighting(name, OWN) for name in (sender, domain_of(sender)) if name)
-    # Whatever the proof: forwarding is what breaks it.
-    if not inferred and (seal := message.headers.get(b"arc-seal")) and (by := sealer_of(seal)):
-        seen.append(Sighting(forwarder(by), REPORTED if label == "spam" else GOOD))
-    return seen
+    sender, proof = origin.sender, origin.proof
+    names = [name for name in (sender, domain_of(sender)) if name] if sender else []
+    seen = [Sighting(name, OWN) for name in names] if origin.is_own else []
+    names = [] if proof == "forged" else names
+    if inferred:
+        return seen + [Sighting(name, KEPT, proof) for name in names if label == "ham"]
+    said = REPORTED if label == "spam" else GOOD
+    what = MIRRORED if said == REPORTED and origin.is_mirrored else said
+    seen += [Sighting(name, what, proof) for name in names]
+    if origin.sealer:  # whatever the proof: forwarding is what breaks it
+        seen.append(Sighting(forwarder(origin.sealer), said))
+    return [*seen, Sighting(identity.hex(), said)]
 
 
 def of_sent(headers: Headers) -> list[Sighting]:
@@ -125,10 +135,10 @@ def code(sighting: Sighting) -> int:
     return sighting.what << 2 | PROOFS.index(sighting.proof)
 
 
-def _is_mirrored(message: Message, sender: str) -> bool:
+def _is_mirrored(headers: Headers, sender: str) -> bool:
     """Newsletters are often sent to their own address too, but they say what they are."""
-    to = message.headers.get(b"to", b"")
-    if sender.encode() not in to.lower() or b"list-unsubscribe" in message.headers:
+    to = headers.get(b"to", b"")
+    if sender.encode() not in to.lower() or b"list-unsubscribe" in headers:
         return False
     return sender in addresses(to)
 

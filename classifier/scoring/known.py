@@ -27,6 +27,7 @@ class Known(Protocol):
     user: str
     rules: Rulebook
     threshold: float | None
+    has_written: bool
 
     def past(self, name: str) -> Past: ...
 
@@ -37,15 +38,13 @@ class Remembered:
     def __init__(self, user: str = SITE) -> None:
         self.user, self.rules = user, Rulebook([])
         self.threshold: float | None = None
+        self.has_written = False
         self._pasts: dict[str, list[tuple[int, Proof]]] = {}
 
     def learn(
         self, message: Message, label: str, inferred: bool = False, identity: bytes = b""
     ) -> None:
-        self._add(sightings.of_message(message, label, inferred, identity))
-
-    def wrote(self, message: Message) -> None:
-        self._add(sightings.of_sent(message.headers))
+        self._add(sightings.of_lesson(sightings.origin_of(message), label, inferred, identity))
 
     def past(self, name: str) -> Past:
         return self._pasts.get(name, ())
@@ -90,9 +89,9 @@ class ByStanding(NamedTuple):
 
     def _standing(self, message: Message, checks: Checks) -> Standing:
         proof, failed = message.proof, standing.has_failed(checks)
-        if proof == "forged" or not author(message.headers):
-            return NEUTRAL
         address = sightings.sender_of(message.headers)
+        if proof == "forged" or not (address or author(message.headers)):
+            return NEUTRAL
         if proof != "verified" and address == self.known[0].user != SITE:
             return NEUTRAL
         for known in self.known if address else ():
@@ -100,8 +99,8 @@ class ByStanding(NamedTuple):
                 found := standing.of_address(address, past, proof, failed)
             ):
                 return found
-        for thread in sightings.threads_of(message.headers):
-            for known in self.known:
+        for known in self.known:
+            for thread in sightings.threads_of(message.headers) if known.has_written else ():
                 if found := standing.of_thread(known.past(thread)):
                     return found
         if proof != "verified" and b"list-id" in message.headers:

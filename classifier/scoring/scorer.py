@@ -125,7 +125,7 @@ class Scorer:
         """By the site's own Authentication-Results."""
         return checks_of(raw, UNCHECKED, self._authserv_id).proof if self._authserv_id else ""
 
-    def refresh(self) -> None:
+    def refresh(self, jobs: int = 1) -> None:
         """Bring the digests and the derived weights up to date with the store. It may take long.
 
         Raises StoreError if the store or the state folder cannot be used.
@@ -134,7 +134,7 @@ class Scorer:
             try:
                 self._digests.refresh()
             finally:  # the layers have their own answer to a damaged store
-                self._learned.refresh()
+                self._learned.refresh(jobs)
 
     def is_behind(self) -> bool:
         """Whether `refresh` may have work, as after a change of model. It takes microseconds."""

@@ -96,10 +96,9 @@ class Teacher:
         message = read(untagged, attachments=False)
         if proof := self.proof_of(raw):
             message = message._replace(proof=proof)
-        if not inferred:
-            return Lesson(user, identity(untagged), label, excerpt(message))
-        packed, sender = self.scorer.hashed([message])[0], sightings.sender_of(message.headers)
-        return Lesson(user, identity(untagged), label, packed, True, sender)
+        kept = self.scorer.hashed([message])[0] if inferred else excerpt(message)
+        origin = sightings.origin_of(message)
+        return Lesson(user, identity(untagged), label, kept, inferred, origin.sender, origin)
 
     def forget(self, user: str, raws: Iterable[bytes]) -> int:
         """How many had been taught."""
