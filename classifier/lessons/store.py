@@ -29,8 +29,6 @@ from classifier.lessons.changes import Caps, Editor, held
 from classifier.lessons.database import run
 from classifier.lessons.lesson import Lesson
 from classifier.lessons.publishing import Publisher
-from classifier.lessons.records import FILE_NAME as FILE_NAME
-from classifier.lessons.records import Head as Head
 from classifier.lessons.records import Records
 from classifier.lessons.rules import MAX_RULES, THRESHOLD, Rule, checked_threshold
 from classifier.lessons.sightings import Sighting

@@ -44,17 +44,15 @@ class Remembered:
     def learn(
         self, message: Message, label: str, inferred: bool = False, identity: bytes = b""
     ) -> None:
-        self._add(sightings.of_lesson(sightings.origin_of(message), label, inferred, identity))
-
-    def past(self, name: str) -> Past:
-        return self._pasts.get(name, ())
-
-    def _add(self, seen: list[sightings.Sighting]) -> None:
+        seen = sightings.of_lesson(sightings.origin_of(message), label, inferred, identity)
         for name, what, proof in seen:
             past = self._pasts.setdefault(name, [])
             if past.count((what, proof)) == sightings.RECALLED:
                 past.remove((what, proof))
             past.append((what, proof))
+
+    def past(self, name: str) -> Past:
+        return self._pasts.get(name, ())
 
 
 def trusts_forwarder(known: Sequence[Known], domain: str) -> bool:

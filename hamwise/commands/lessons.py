@@ -149,8 +149,7 @@ def _erase(args: argparse.Namespace, settings: Settings) -> None:
         users = list(teacher.store.versions()) if user is None else [user]
         erased = teacher.store.erase(*users)
         history.erase(settings, user)
-        for one in users:
-            Sessions(settings.state).end_all(one)
+        Sessions(settings.state).end_all(user)
     print(json.dumps({"erased": erased}) if args.json else f"{erased:,} erased")
 
 
