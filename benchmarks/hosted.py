@@ -1,6 +1,6 @@
 """Hosted mail on real Dovecot over TLS: a stream under kills, a large mailbox, and a quiet one.
 
-A scripted user corrects every mistake, in a mail client. The Maildir watcher then gets the same
+A scripted user reads good mail and corrects every mistake. The Maildir watcher then gets the same
 user and the same mail, undisturbed. Needs root and Dovecot.
 """
 
@@ -64,7 +64,12 @@ def _stream(mail, way: str, model: str, kills: int) -> tuple[int, ...]:
         box, state = _site(stack)
         box.count("INBOX")
         watched = {"imap": [box.account]} if way == "imap" else {way: box.server.maildir(USER)}
-        settings = {"state": state, "model": model, "log_level": "info"} | watched
+        settings = {
+            "state": state,
+            "model": model,
+            "settle_after": 1,
+            "rescan_interval": 2,
+        } | watched
 
         def start():
             life.close()
@@ -93,6 +98,8 @@ def _stream(mail, way: str, model: str, kills: int) -> tuple[int, ...]:
                     if number >= first and (mail[number].label == "spam") != (folder == JUNK)
                 ]
                 errors[folder] += len(wrong)
+                if folder == "INBOX":
+                    box.client.add_flags([*numbers.keys() - set(wrong)], ["\\Seen"], silent=True)
                 if wrong:
                     box.client.move(wrong, other)
             if later:

@@ -7,14 +7,11 @@ after ever longer pauses.
 import logging
 import os
 import re
-import select
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-
-from imapclient import exceptions
 
 from classifier.errors import HamwiseError, StoreError
 from classifier.text import printable
@@ -22,15 +19,15 @@ from milter.filtering.screening import Screener
 from milter.mailboxes.imap import connection
 from milter.mailboxes.imap.mailbox import Mailbox
 from milter.mailboxes.imap.record import Record, path_of
-from milter.mailboxes.imap.server import ImapFolder, Server
+from milter.mailboxes.imap.rounds import Rounds
+from milter.mailboxes.imap.server import Server
 from milter.settings.accounts import Account
 from milter.teaching.teacher import Teacher
 
 log = logging.getLogger(__name__)
 
-_GLANCE_SECONDS = 30  # between looks at Junk, which also renew the IDLE
 _POLL_SECONDS = 5  # between looks at the inbox, where there is no IDLE
-_SOON = 0.3
+_SHORTEST_IDLE = 0.2
 _PAUSES = 0.5, 300  # after a failure: the first and the longest
 _LOGIN_PAUSES = 60, 3600
 _UNWELL_SECONDS = 120  # of failures, before /health says so
@@ -113,66 +110,16 @@ class _Follower(threading.Thread):
 
     def _follow(self, server: Server, record: Record) -> None:
         box = Mailbox(self._account, server, record, self._screener, self._teacher)
-        tracker, next_glance, next_round = box.tracker, 0.0, 0.0
-        others: list[ImapFolder] = []  # still to be glanced at in this round
-        settling = False
+        rounds = Rounds(box, server, record, self._complain)
         while not self._stopping.is_set():
-            settings, now = self._screener.settings, time.monotonic()
-            if is_round := now >= next_round and not others:
-                tracker.take_folders(server.folders(settings))
-                others, settling = tracker.folders[1 + len(tracker.junk) :], True
-                next_round = now + settings.rescan_interval
-                record.expire()
-            inbox = tracker.folders[0]
-            if is_round:  # before any move, so that one cut short is found
-                for junk in tracker.junk:
-                    tracker.glance(junk, at_flags=True)
-            tracker.look_for_new(inbox)
-            busy = box.judge_new()
-            if box.has_filed and not others:  # a rule's second copy must not pass for a rescue
-                others, box.has_filed = tracker.folders[1 + len(tracker.junk) :], False
-            left = tracker.look(inbox)
-            if left or record.tasks() or now >= next_glance:
-                next_glance = now + min(_GLANCE_SECONDS, settings.rescan_interval)
-                if any([tracker.glance(junk) for junk in tracker.junk]):  # noqa: C419
-                    tracker.take_folders(server.folders(settings))
-                    others = tracker.folders[1 + len(tracker.junk) :]  # where did it go?
-                tracker.close_moves()
-                box.file_waiting()
-            turn_ends = time.monotonic() + _SOON  # then new mail comes first again
-            while others and time.monotonic() < turn_ends:
-                self._glance(box, others.pop())
-            busy |= self._learn(box, settling and not others)
-            settling = busy or bool(others) if settling else False
+            pause = rounds.turn(self._screener.settings)
             self._recovered()
-            due = any(stay.task == "judge" for stay in record.tasks())
-            pause = _SOON / 10 if busy or others or due else min(next_glance, next_round) - now
-            self._wait(server, box, pause)
-
-    def _glance(self, box: Mailbox, folder: ImapFolder) -> None:
-        try:
-            box.tracker.glance(folder)
-        except exceptions.IMAPClientError as error:  # Exchange lists folders that it will not open
-            if connection.ends_all(error):
-                raise
-            log.debug("%s: %s", self.name, printable(str(error)[:200]))
-
-    def _learn(self, box: Mailbox, settle: bool) -> bool:
-        try:
-            return box.learn() | (settle and box.settle())
-        except StoreError as error:  # mail is still filed, and the tasks wait
-            self._complain(error)
-            return False
-
-    def _wait(self, server: Server, box: Mailbox, seconds: float) -> None:
-        if box.tracker.has_news(box.tracker.folders[0]):
-            return
-        if server.can_idle and seconds > _SOON:
-            server.idle(seconds, self._wake)
-        else:
-            poll = select.poll()
-            poll.register(self._wake)
-            poll.poll(1000 * max(min(seconds, _POLL_SECONDS), 0))
+            if box.tracker.has_news(box.tracker.folders[0]):
+                continue
+            if server.can_idle and pause > _SHORTEST_IDLE:
+                server.idle(pause, self._wake)
+            else:
+                self._stopping.wait(min(pause, _POLL_SECONDS))
 
     def _recovered(self) -> None:
         if self._failures or not self._announced:

@@ -39,10 +39,11 @@ class Mailbox:
         self.has_filed = False
         self.tracker = Tracker(server, record)
 
-    def judge_new(self) -> bool:
-        """Says whether there is more to do."""
-        new = self._due("judge", "review")
-        for stay, fetched in self._fetched(new[:_AT_ONCE]):
+    def has_new(self) -> bool:
+        return bool(self._due("judge", "review"))
+
+    def judge_new(self) -> None:
+        for stay, fetched in self._fetched(self._due("judge", "review")[:_AT_ONCE]):
             screened = self._judge(fetched)
             verdict = screened.outcome.verdict
             seen = Seen(self._teacher.identity(fetched.raw), "unscored")
@@ -62,7 +63,6 @@ class Mailbox:
                     outcome = outcome._replace(action="junk")
             finally:
                 self._screener.report(screened._replace(outcome=outcome))
-        return len(new) > _AT_ONCE
 
     def file_waiting(self) -> None:
         """The moves that a failure has cut short. Look at Junk first."""
@@ -241,16 +241,18 @@ class Mailbox:
         )
 
     def _fetched(self, stays: Iterable[Stay]) -> Iterator[tuple[Stay, Fetched]]:
-        """One that has gone meanwhile keeps its task, until a look finds that it went."""
+        """One that the server does not give loses its task, or we would ask without end."""
         for folder, some in groupby(sorted(stays, key=_folder), _folder):
             by_uid = {stay.uid: stay for stay in some if stay.uid}
             self._open(folder)
             # All at once, since the caller may open another folder.
             messages = dict(self._server.messages(list(by_uid)))
+            for uid in by_uid.keys() - messages.keys():
+                self._record.save(by_uid[uid]._replace(task=""))
             yield from ((by_uid[uid], fetched) for uid, fetched in messages.items())
 
     def _open(self, folder: str, *, writing: bool = False) -> None:
-        opened = self._server.open(folder, writing=writing)
+        opened = self._server.open(folder, writing=True) if writing else self._server.enter(folder)
         if opened.validity != self._record.folders()[folder].validity:
             raise exceptions.IMAPClientAbortError("the folder's UIDs have changed")
         self._sizes[folder] = opened.size

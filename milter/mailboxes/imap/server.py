@@ -47,7 +47,8 @@ class Server:
         self._counts_changes = client.has_capability("CONDSTORE")
         if self._counts_changes and client.has_capability("ENABLE"):
             client.enable("CONDSTORE")
-        self._selected: str | None = None
+        self._folder: str | None = None  # the one that is open
+        self._selected = Selected(0, 0, 0, 0)
         self._own, self._others = ("", "/"), list[str]()
         if client.has_capability("NAMESPACE"):
             own, *others = client.namespace()
@@ -82,21 +83,21 @@ class Server:
         """Changes whenever the folder does; without CONDSTORE, not with every flag."""
         items = ["MESSAGES", "UIDNEXT", "UIDVALIDITY", "UNSEEN"]
         items += ["HIGHESTMODSEQ"] * self._counts_changes
-        if self._selected == folder:
+        if self._folder == folder:
             self.open(INBOX)  # RFC 3501, 6.3.10: not of the folder that is open
         return repr(sorted(self.client.folder_status(folder, items).items()))
 
     def open(self, folder: str, *, writing: bool = False) -> Selected:
-        """Afresh, so that the server shows the folder as it is now."""
-        self._selected = None
+        """Afresh, so that the server shows the folder as it is now. A large one takes a while."""
+        self._folder = None
         found = self.client.select_folder(folder, readonly=not writing)
-        self._selected = folder
-        return Selected(
-            found[b"UIDVALIDITY"],
-            found[b"EXISTS"],
-            found.get(b"UIDNEXT", 0),
-            found.get(b"HIGHESTMODSEQ", 0),
-        )
+        counts = found[b"EXISTS"], found.get(b"UIDNEXT", 0), found.get(b"HIGHESTMODSEQ", 0)
+        self._folder, self._selected = folder, Selected(found[b"UIDVALIDITY"], *counts)
+        return self._selected
+
+    def enter(self, folder: str) -> Selected:
+        """As `open`, but a folder that is open stays so, and its counts may be out of date."""
+        return self._selected if self._folder == folder else self.open(folder)
 
     def latest(self, opened: Selected, most: int) -> list[int]:
         """The highest UIDs of the open folder, in order."""
@@ -104,13 +105,12 @@ class Server:
         spans = (f"{start}:{min(start + _SEARCHED_AT_ONCE - 1, opened.size)}" for start in starts)
         return sorted({uid for span in spans for uid in self.client.search([span])})
 
-    def since(self, opened: Selected, first: int) -> list[int]:
+    def since(self, first: int) -> list[int]:
         """The UIDs from `first` on, in order."""
         uids: list[int] = []
-        last = max(self.client.search(["*"]), default=0) if opened.size else 0
+        last = max(self.client.search(["UID", "*"]), default=0)
         # UIDs may be sparse, so a wide span need not mean a long answer.
         step = max(_SEARCHED_AT_ONCE, (last - first) // 100)
-        step = step if opened.size > _SEARCHED_AT_ONCE else 2**32
         for start in range(first, last + 1, step):
             uids += self.client.search(["UID", f"{start}:{min(start + step - 1, last)}"])
         return sorted(uids)

@@ -29,6 +29,10 @@ class Tracker:
     def junk(self) -> list[ImapFolder]:
         return [folder for folder in self.folders if folder.role is Role.JUNK]
 
+    @property
+    def others(self) -> list[ImapFolder]:
+        return self.folders[1 + len(self.junk) :]
+
     def take_folders(self, folders: list[ImapFolder]) -> None:
         self.folders = [folder for folder in folders if folder.role in _WATCHED]
         roles = {folder.name: folder.role.value for folder in self.folders}
@@ -52,19 +56,23 @@ class Tracker:
 
     def look(self, folder: ImapFolder, status: str = "") -> bool:
         """Says whether a message has left it."""
-        opened = self.look_for_new(folder)
-        return self.look_for_changes(folder, opened, status)
+        opened = self._last_opened[folder.name] = self._server.open(folder.name)
+        self._look_for_new(folder, opened)
+        return self._look_for_changes(folder, opened, status)
 
-    def look_for_new(self, folder: ImapFolder) -> Selected:
-        known, opened = self._record.folders().get(folder.name), self._server.open(folder.name)
-        self._last_opened[folder.name] = opened
+    def look_for_new(self, folder: ImapFolder) -> None:
+        """The quick way, for a folder of which the server has just brought news."""
+        self._look_for_new(folder, self._server.enter(folder.name)._replace(next_uid=0))
+
+    def _look_for_new(self, folder: ImapFolder, opened: Selected) -> None:
+        known = self._record.folders().get(folder.name)
         if known is None and folder.name in self._born and opened.size <= FOLLOWED:
             known = FolderState(folder.name, folder.role.value, opened.validity, 1, 0, "", 0, False)
         if known is None or known.validity != opened.validity:
             self._start(folder, opened, known)
-            return opened
+            return
         is_still = 0 < opened.next_uid <= known.next_uid
-        uids = [] if is_still else self._server.since(opened, known.next_uid)
+        uids = [] if is_still else self._server.since(known.next_uid)
         if uids or not known.looked:
             followed = uids if folder.name == INBOX else uids[-10 * FOLLOWED :]
             arrivals = list(self._server.listed(followed))
@@ -73,15 +81,14 @@ class Tracker:
                     self._came(folder, listed)
                 next_uid = max(uids, default=0) + 1
                 self._record.save_folder(known._replace(next_uid=next_uid, looked=time.time()))
-        return opened
 
-    def look_for_changes(self, folder: ImapFolder, opened: Selected, status: str = "") -> bool:
+    def _look_for_changes(self, folder: ImapFolder, opened: Selected, status: str = "") -> bool:
         """In the folder that is open. Says whether a message has left it."""
         known = self._record.folders()[folder.name]
         unchanged = opened.modseq and opened.modseq == known.modseq
         stays = [] if unchanged and not status else self._record.present(folder.name)
         by_uid = {stay.uid: stay for stay in stays if stay.uid}
-        there = set(self._server.since(opened, min(by_uid))) if by_uid else set()
+        there = set(self._server.since(min(by_uid))) if by_uid else set()
         asked = there & by_uid.keys()
         if asked and opened.modseq and known.modseq:
             asked &= set(self._server.changed(min(asked), known.modseq))
