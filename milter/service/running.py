@@ -1,3 +1,0 @@
-"""Moved."""
-
-from milter.running import daemon as daemon
