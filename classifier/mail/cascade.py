@@ -11,8 +11,8 @@ from classifier.mail.tags import Element
 # Tries of a selector on an element. Past them nothing more of a page counts as surely shown.
 MAX_STEPS = 200_000
 _PER_ELEMENT = 10  # steps
-_KEPT_STEPS = 15_000  # a sheet that has taken more is not kept, which bounds its memory
-_KEPT_SHEETS = 100
+_KEPT_STEPS = 8000  # a sheet that has taken more is not kept, which bounds its memory
+_KEPT_SHEETS = 50
 
 # The selectors that an element's ancestors have begun to match: a rule's number, and a step.
 Begun = frozenset[tuple[int, int]]
@@ -21,11 +21,12 @@ Begun = frozenset[tuple[int, int]]
 class State(dict[Element, "State"]):
     """All that an element passes down. state[element] is the state of that child."""
 
-    __slots__ = "begun", "cause", "gone", "look", "sheet"
+    __slots__ = "begun", "cause", "gone", "look", "sheet", "takes_room"
 
     def __init__(self, sheet: "Sheet", look: Look, begun: Begun) -> None:
         self.sheet, self.look, self.begun = sheet, look, begun
         self.cause, self.gone = look.cause, look.gone
+        self.takes_room = not look.gone and look.cause != styles.TOO_SMALL
 
     def __missing__(self, element: Element) -> "State":
         state = self[element] = self.sheet.child(self, element)
@@ -120,7 +121,7 @@ _kept: dict[tuple[Rule, ...], Sheet] = {}
 
 def sheet(sources: list[str], fresh: bool) -> Sheet:
     """For a page with these style elements. One that is not `fresh` may have spent some steps."""
-    rules = tuple([rule for source in sources for rule in sheets.rules_of(source)])
+    rules = sheets.rules_of(sources)
     if fresh or len(rules) > sheets.KEPT_RULES:
         return Sheet(rules)
     if (found := _kept.pop(rules, None)) and found.steps > _KEPT_STEPS:

@@ -103,10 +103,11 @@ class _Walk:
             if text:
                 if not state.cause:
                     show(text)
-                elif not text.isspace():
-                    self.hide(state.cause, text)
-                elif not state.gone:
-                    show(" ")
+                else:
+                    if not text.isspace():
+                        self.hide(state.cause, text)
+                    if state.takes_room:
+                        show(" ")
             if source is None:
                 continue
             kind, name, gap, more = known[source]

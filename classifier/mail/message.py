@@ -8,7 +8,7 @@ import re
 from typing import NamedTuple
 
 from classifier.labels import Proof
-from classifier.mail import body, head, lists, mime, verdicts, visible
+from classifier.mail import head, lists, mime, verdicts, visible
 from classifier.mail.decoding import header_text, to_text
 
 MAX_TEXT = visible.MAX_TEXT
@@ -55,6 +55,8 @@ def read(raw: bytes, attachments: bool = True) -> Message:
         text, hidden, links, images, parts = visible.plain(top, worn), "", _NO_LINKS, 0, []
         attached: tuple[str, ...] = ()
     else:
+        from classifier.mail import body  # slow to import, and plain mail never needs it
+
         leaves = mime.leaves(top)
         text, hidden, links, images, attached = body.read(leaves, worn, attachments)
         parts = _listed([part for part, _ in leaves])
@@ -75,6 +77,8 @@ def is_slow(raw: bytes) -> bool:
     """Whether `read` would wait for the process that reads PDFs and QR codes."""
     if len(raw) < _SMALL and not _NOT_TEXT.search(raw.lower()):
         return False
+    from classifier.mail import body
+
     return body.needs_pictures(mime.leaves(_top(raw)[0]))
 
 

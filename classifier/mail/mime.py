@@ -28,6 +28,7 @@ _FIRST_LINE = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From (?![ \t]*:).*\n)*(?=[!-9;
 _FIELD = re.compile(rb"\n([!-9;-~]{1,80}+)[ \t]*:[ \t]*(.*)")
 _VITAL_FIELD = re.compile(rb"\n(?i:content-[a-z-]{4,20}|subject|from)[ \t]*+:.*+(?:\n[ \t].*+)*+")
 _ENCODING = re.compile(rb'(?:[\s"]|\([^()]*+\))*+(base64|quoted-printable)')
+_ATTACHING = re.compile(rb"(?i)attachment|name")
 _FOLD = re.compile(rb"\n[ \t]")
 _MEDIA_TYPE = re.compile(rb'[\s"]*([\w.+-]+/[\w.+-]+)')
 _PARAMETER = re.compile(rb'[;\s]([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:"([^"]*+)"?|([^\s;]*+))')
@@ -57,7 +58,8 @@ class Part(NamedTuple):
     @property
     def encoding(self) -> bytes:
         """b"base64", b"quoted-printable" or b""."""
-        found = _ENCODING.match(self.headers.get(b"content-transfer-encoding", b"").lower())
+        named = self.headers.get(b"content-transfer-encoding")
+        found = named and _ENCODING.match(named.lower())
         return found[1] if found else b""
 
     @property
@@ -105,8 +107,10 @@ def children(part: Part) -> list[Part]:
 
 
 def is_attachment(part: Part) -> bool:
-    disposition = part.headers.get(b"content-disposition", b"").lower()
-    return b"name" in part.parameters or b"attachment" in disposition or b"name" in disposition
+    if b"name" in part.parameters:
+        return True
+    disposition = part.headers.get(b"content-disposition")
+    return bool(disposition and _ATTACHING.search(disposition))
 
 
 def _leaves(part: Part, role: int, depth: int, budget: list[int]) -> list[tuple[Part, int]]:

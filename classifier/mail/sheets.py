@@ -9,9 +9,10 @@ from classifier.mail import styles
 from classifier.mail.memo import Memo
 from classifier.mail.styles import Style
 
-MAX_BLOCKS = 20_000  # a longer sheet is taken to hide everything
-KEPT_RULES = 300  # a sheet with more is not remembered
-_KEPT_SHEETS = 500
+MAX_RULES = 20_000  # counted as blocks and commas; a page with more is taken to hide everything
+KEPT_RULES = 150  # a sheet with more is not remembered
+_KEPT_SHEETS = 200
+_KEPT_COMMAS = 12  # in a block
 _MAX_COMPOUNDS = 8
 _WIDTH = 800  # pixels
 
@@ -58,8 +59,18 @@ class _Block(NamedTuple):
     elsewhere: list[Rule]  # its rules if it stands in a group that does not apply
 
 
-def rules_of(source: str) -> list[Rule]:
-    """`source` is a style element after its name: attributes, ">" and the sheet."""
+def rules_of(sources: list[str]) -> tuple[Rule, ...]:
+    """Each source is a style element after its name: attributes, ">" and the sheet."""
+    if sum(map(len, sources)) > MAX_RULES and sum(map(_most_rules, sources)) > MAX_RULES:
+        return tuple(_selected("*", styles.parse("visibility:hidden!important")))
+    return tuple([rule for source in sources for rule in _remembered(source)])
+
+
+def _most_rules(source: str) -> int:
+    return source.count("}") + source.count(",")
+
+
+def _remembered(source: str) -> list[Rule]:
     # Sheets are long, so each is known by its hash, whose key no sender can learn.
     if (rules := _known.get(hash(source))) is None:
         rules = _rules(source)
@@ -73,10 +84,8 @@ def rules_of(source: str) -> list[Rule]:
 def _rules(source: str) -> list[Rule]:
     attributes, _, css = styles.cleaned(source).partition(">")
     here = ["media" not in attributes or _is_here(attributes.partition("media")[2])]
-    if len(blocks := css.split("}", MAX_BLOCKS)) > MAX_BLOCKS:
-        return list(_selected("*", styles.parse("visibility:hidden!important")))
     rules: list[Rule] = []
-    for block in map(_BLOCKS.__getitem__, map(str.strip, blocks)):
+    for block in map(_BLOCKS.__getitem__, map(str.strip, css.split("}"))):
         if block is None:
             del here[max(1, len(here) - 1) :]
             continue
@@ -165,6 +174,13 @@ def _attribute_keys(text: str) -> set[str]:
     return {"[" + name, "[" + value.strip()} - {"["}
 
 
-_SELECTORS = Memo(_selector, most=2048, longest=100)
-_BLOCKS = Memo(_block, most=4096, longest=800)
+class _Blocks(Memo[_Block | None]):
+    def __missing__(self, text: str) -> _Block | None:
+        """Each selector takes memory, so a block with many is not kept."""
+        many = text.rpartition("{")[0].count(",") > _KEPT_COMMAS
+        return _block(text) if many else super().__missing__(text)
+
+
+_SELECTORS = Memo(_selector, most=1024, longest=100)
+_BLOCKS = _Blocks(_block, most=2048, longest=800)
 _known: dict[int, list[Rule]] = {}

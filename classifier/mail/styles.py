@@ -12,10 +12,12 @@ from classifier.mail import colours
 from classifier.mail.colours import Colour
 from classifier.mail.memo import Memo
 
-# Properties with their values worked out. The name of an !important one starts with "!".
+# Properties with their values worked out. The name of an !important one starts with "!", and
+# that of a default, which any rule overrides, with "?".
 Style = frozenset[tuple[str, Any]]
 PLAIN: Style = frozenset()
 PARTLY = "partly"  # shown on a desktop, but hidden on a phone or by some clients
+TOO_SMALL = "too small"
 
 _TINY = 4  # pixels of font size, or of a box that clips its content
 _FAR = 400  # pixels to the left or up; five times as many the other way
@@ -56,6 +58,10 @@ def parse(declarations: str) -> Style:
     return _PARSED[";".join(_TELLING.findall(";" + declarations))]
 
 
+def as_defaults(style: Style) -> Style:
+    return frozenset(("?" + name, value) for name, value in style)
+
+
 def merged(*styles: Style) -> Style:
     """Later ones win."""
     return frozenset({name: value for style in styles for name, value in style}.items())
@@ -68,12 +74,11 @@ def hides(style: Style) -> bool:
     return bool(look.gone or not look.visible or look.size <= _TINY or not look.ink[3])
 
 
-@lru_cache(maxsize=2048)
+@lru_cache(maxsize=1024)
 def inherit(parent: Look, element: str, style: Style) -> Look:
     if parent.gone:
         return parent
-    own = dict(style)
-    own.update([(name[1:], value) for name, value in style if name[0] == "!"])
+    own = _resolved(style)
     if not _REMOVING.isdisjoint(own) and _is_removed(own):
         return Look((element, style), (element, style))
     _, _, visible, partly, size, ink, ground, opacity = parent
@@ -90,10 +95,20 @@ def inherit(parent: Look, element: str, style: Style) -> Look:
     if not visible:
         cause = "invisible"
     elif size <= _TINY:
-        cause = "tiny"
+        cause = TOO_SMALL
     elif colours.is_lost(ink, ground, opacity):
         cause = ink, ground
     return Look(cause, None, visible, partly, size, ink, ground, opacity)
+
+
+def _resolved(style: Style) -> dict[str, Any]:
+    own = dict(style)
+    for name, value in style:
+        if name[0] == "!":
+            own[name[1:]] = value
+        elif name[0] == "?":
+            own.setdefault(name[1:], value)
+    return own
 
 
 def _is_removed(own: dict[str, Any]) -> bool:
@@ -244,5 +259,5 @@ _TELLING = re.compile(
     r"|margin[a-z-]*+:(?:[ a-z]|\d\d?+(?=px| |;))*+(?![^;]))"
     rf"((?:{'|'.join(sorted(_READERS, reverse=True))})\s*+:[^;]*+)"
 )
-_DECLARED = Memo(_declared, most=4096, longest=200)
-_PARSED = Memo(_parsed, most=4096, longest=300)
+_DECLARED = Memo(_declared, most=2048, longest=200)
+_PARSED = Memo(_parsed, most=2048, longest=300)

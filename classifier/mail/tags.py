@@ -64,7 +64,8 @@ _ENTITY = re.compile(r"(&(?:#[xX]?)?\w{1,32};?)")
 # Without its semicolon, "&copy=" is a part of an address and no character.
 _WITH_SEMICOLON = re.compile(r"&(?:#\w{1,32};?|\w{1,32};)")
 
-
+_UNREAD: Style = frozenset({("!display", True)})  # the attributes past the limit may say anything
+_UNDISPLAYING = frozenset((rank + "display", True) for rank in ("?", "", "!"))
 _NOTHING: Tag = NOTHING, "", False, ""
 _CUT: Tag = CUT, "", False, ""
 _IMAGE: Tag = IMAGE, "img", True, ""
@@ -121,31 +122,27 @@ def _tag(source: str) -> Tag:
         return _aside(text) if name in ("textarea", "xmp") else _NOTHING
     if (unread := found.end() < len(source)) and _is_cut(source):
         return _CUT
+    target = _target(_unquoted(target)) if target and name in ("a", "area") else ""
+    own = styles.parse(styles.cleaned(_value(style))) if style else PLAIN
     css = STYLED.get(name, "") if opened is None else ""
-    if hidden is not None or unread:
+    if hidden is not None:
         css += "display:none;"
     if ground and name in _PAINTED:
         css += f"background:{_old_colour(ground)};"
     if ink and name in ("font", "body"):
         css += f"color:{_old_colour(ink)};"
-    if target := target and name in ("a", "area") and _target(_unquoted(target)):
+    if target:
         css += "color:#00e;"
-    own = (
-        styles.parse(styles.cleaned(css + _value(style) if style else css))
-        if css or style
-        else PLAIN
-    )
+    if css:
+        own |= _DEFAULTS[css]
+    if unread:
+        own = _UNREAD
     if name in EMPTY:
-        if ("display", True) in own or ("!display", True) in own:
+        if not _UNDISPLAYING.isdisjoint(own):
             return _NOTHING
-        return _IMAGE if name == "img" else (VOID, name, name in PARTING, target or "")
+        return _IMAGE if name == "img" else (VOID, name, name in PARTING, target)
     keys = _KEYS[f"{name} {_value(id_) if id_ else ''}\0{_value(classes) if classes else ''}"]
-    return (
-        OPEN,
-        name,
-        name in PARTING,
-        ((name, keys, own), *NESTING.get(name, FREELY), target or ""),
-    )
+    return OPEN, name, name in PARTING, ((name, keys, own), *NESTING.get(name, FREELY), target)
 
 
 def _other(source: str) -> Tag:
@@ -173,11 +170,8 @@ def _aside(source: str) -> Tag:
 
 def _target(text: str) -> str:
     if "&" in text:
-        text = (
-            text.replace("&amp;", "&")
-            if text.count(";") == text.count("&amp;") and "&#" not in text
-            else _WITH_SEMICOLON.sub(_spelled, text)
-        )
+        usual = text.count(";") == text.count("&amp;") and "&#" not in text
+        text = text.replace("&amp;", "&") if usual else _WITH_SEMICOLON.sub(_spelled, text)
     return (text if text.isprintable() and " " not in text else "".join(text.split()))[:500]
 
 
@@ -212,5 +206,6 @@ def _character(entity: str) -> str:
     return html.unescape(entity)
 
 
-_KEYS = Memo(_keys, most=2048, longest=200)
-TAGS = _Tags(_tag, most=6000, longest=800)
+_DEFAULTS = Memo(lambda css: styles.as_defaults(styles.parse(css)), most=256, longest=100)
+_KEYS = Memo(_keys, most=1024, longest=200)
+TAGS = _Tags(_tag, most=4000, longest=800)

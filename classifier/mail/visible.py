@@ -1,6 +1,6 @@
 """Text as the classifier gets it: undisguised, and bounded so that padding pushes nothing out."""
 
-from classifier.mail import disguises, mime
+from classifier.mail import mime
 
 MAX_TEXT = 8000  # characters
 _PLENTY = 600  # words: so many cannot be mostly padding
@@ -12,6 +12,8 @@ def shown(text: str, worn: list[str]) -> str:
     """Bounded and undisguised. Adds the disguises to `worn`."""
     if text.isascii():
         return text if len(text) < MAX_TEXT else bounded(text)
+    from classifier.mail import disguises  # slow to import, and much mail never needs it
+
     text, split = disguises.without_invisible(text)
     text, others = disguises.plain_letters(bounded(text))
     worn += ["split-words", *others] if split else others

@@ -75,6 +75,8 @@ HIDING = [
     sheet(".k{display:none} div{display:block}"),
     sheet(".k{color:#036} .g{background:#036}", "<div class=g><b class=k>PAD</b></div>"),
     "<div class=k>PAD</div>" + "<i></i>" * 3000 + "<style>.k{display:none}</style>",
+    sheet("a{color:#fff}", "<a href=x>PAD</a>"),
+    sheet("td{background:#000}", "<table><tr><td bgcolor=white>PAD</table>"),
     "<div hidden>PAD</div>",
     "<h1 hidden=''>PAD</h1>",
     "<made-up style='display:none'>PAD</made-up>",
@@ -172,7 +174,10 @@ def test_a_short_preview_line_is_no_rival():
     assert (message.hidden, message.attached) == ("This week", ())
 
 
-def test_a_hidden_element_does_not_part_a_word():
+def test_hidden_text_parts_words_only_if_it_takes_room():
+    assert (
+        page("ca<i style=font-size:0> </i>sh<font color=white>x</font>award").text == "cash award"
+    )
     assert page("aw<div hidden>x</div>a<made-up>rd").text == "award"
 
 

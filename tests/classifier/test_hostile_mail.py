@@ -32,11 +32,17 @@ HOSTILE = {
     "nested parts": lambda: b"".join(
         b"Content-Type: multipart/mixed; boundary=%dx\n\n--%dx\n" % (n, n) for n in range(100_000)
     ),
-    "parts with long heads": filled(MIXED, b"--b\n" + b"a:\n" * 60_000 + b"\n"),
+    "parts with long heads": filled(MIXED, b"--b\n" + b"a:\n" * 60_000 + b"\n", SIZE // 2),
     "unclosed tags": filled(HTML, b"<a "),
     "unclosed comments": filled(HTML, b"<!--<style>", SIZE // 5),
     "links": filled(HTML + b"<a ", b"href="),
     "hidden": filled(HTML, b"<p style=display:none>"),
+    "a tag never closed": lambda: HTML + b"<" + b"a" * (SIZE // 5) + b" display:none",
+    "attributes": filled(HTML + b"<p ", b"a=b "),
+    "rules": filled(HTML + b"<style>", b"p{color:red}", SIZE // 5),
+    "selectors": lambda: HTML + b"<style>" + b"p," * (SIZE // 10) + b"p{color:red}</style><p>",
+    "sheets": filled(HTML, b"<style>p{color:red}</style><p>", SIZE // 5),
+    "chunks": filled(b"Content-Transfer-Encoding: base64\n\n", b"AA=="),
     "entities": filled(HTML, b"&#9", SIZE // 5),
     "marks": filled(b"\na", "\u0301\u0316".encode()),
     "punycode": filled(b"Content-Type: text/plain; charset=punycode\n\n", b"a"),

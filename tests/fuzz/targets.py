@@ -257,7 +257,8 @@ MIME = HEAD + (
 SHEET = b"@media (min-width:9px){div>.a,#a [href]{color:rgb(1,2,3);font:1em/0 a;left:-9e3px}}"
 INVITATION = b'\1BEGIN:VEVENT\nDESCRIPTION;A="b:c":one\\n\n two\nEND:VEVENT\n'
 ROUTED = (
-    b"Received: from a.example (b.example [192.0.2.1])\n by mx with ESMTPS\nARC-Seal: i=1; d=c.org\n"
+    b"Received: from a.example (b.example [192.0.2.1])\n by mx with ESMTPS\n"
+    b"ARC-Seal: i=1; d=c.org\n"
     b'Authentication-Results: mx; dmarc=pass (p=none) header.from="a.example"\n'
     b"From: a@a.example\n\nhttp://u@www.b\xc3\xa4.example/"
 )
