@@ -33,6 +33,15 @@ def in_maildir(root: str, role: Roles) -> Iterator[Document]:
     return iter(sorted(found, key=_arrival))
 
 
+def in_maildir_part(path: str, role: Roles) -> list[Document]:
+    """If `path` is a folder's cur or new, as scripts written for sa-learn name them."""
+    folder, part = os.path.split(path.rstrip("/"))
+    if part not in ("cur", "new") or not folder or not maildirs.is_folder(folder):
+        return []
+    inside = os.path.join(folder, part, "")
+    return [one for one in in_maildir(folder, role) if one.source.startswith(inside)]
+
+
 def in_maildir_folder(path: str, folder: Filed) -> Iterator[Document]:
     junk_letters = _junk_letters(path)
 

@@ -58,6 +58,8 @@ class Sources:
         elif os.path.isdir(source):
             if root := maildirs.root_in(source):
                 yield from mailboxes.in_maildir(root, self._role)
+            elif part := mailboxes.in_maildir_part(source, self._role):
+                yield from part
             elif mailboxes.holds_mboxes(source) and not _label_of_folder(source):
                 yield from mailboxes.in_mboxes(source, self._role)
             else:

@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--top", metavar="N", type=options.positive, default=10, help="words a class (default: 10)"
     )
     parser.add_argument(
-        "--levels", metavar="N", type=options.positive, default=4, help="of a tree (default: 4)"
+        "--levels", metavar="N", type=options.positive, help="of a tree (default: 4)"
     )
     parser.add_argument(
         "--by",
@@ -63,6 +63,8 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("set-up flags train a model", "give them with SOURCE and no --model")
     else:
         chosen = loading.load(settings.model)
+    if args.levels and not (isinstance(chosen, TextModel) and chosen.setup.learner == "tree"):
+        raise UsageError("--levels has no effect: this model is no tree", "give --learner tree")
     found: dict[str, Any] = {"trained_on": chosen.contents()[0]["trained_on"]}
     if not isinstance(chosen, TextModel):
         if args.table or args.by == "count":
@@ -78,7 +80,9 @@ def run(args: argparse.Namespace) -> int:
         found |= {"learner": chosen.setup.learner, "top": ranked(chosen, args.top)}
         found["vocabulary"] = len(chosen.fitted.vocabulary.keys)
         if isinstance(tree := chosen.fitted.predictor, Tree):
-            found["tree"] = inspection.tree_levels(chosen, tree, min(args.levels, _MOST_LEVELS))
+            found["tree"] = inspection.tree_levels(
+                chosen, tree, min(args.levels or 4, _MOST_LEVELS)
+            )
     print(json.dumps(found) if args.json else _text(found))
     return 0
 

@@ -31,6 +31,7 @@ def run(args: argparse.Namespace) -> int:
     documents = source_options.documents_from(args, settings)
     unlabelled = source_options.documents_from(args, settings, args.unlabelled or (), ())
     built = building.build(documents, chosen, list(unlabelled), args.jobs)
+    source_options.note_unused_renamings(args)
     built.save(args.output)
     sizes = built.model.contents()[0]["trained_on"]
     if args.json:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from classifier.corpus.document import Document
+from classifier.corpus.document import Document, note
 from classifier.corpus.sources import Sources
 from classifier.errors import UsageError
 from milter.settings import Settings
@@ -90,7 +90,16 @@ def documents_from(
         )
     else:
         documents = reader.documents(sources)
-    return _relabelled(documents, dict(args.relabel)) if args.relabel else documents
+    if not args.relabel:
+        return documents
+    return _relabelled(documents, dict(args.relabel), vars(args).setdefault("relabelled", set()))
+
+
+def note_unused_renamings(args: argparse.Namespace) -> None:
+    """Once all the documents have been read."""
+    for old, new in args.relabel or ():
+        if old not in args.relabelled:
+            note(f"--relabel {old}={new} has no effect: no document has the label {old!r}")
 
 
 def default_to_owner(args: argparse.Namespace, settings: Settings) -> None:
@@ -120,12 +129,19 @@ def _check_table_flags(args: argparse.Namespace) -> None:
         ("--text-column", args.text_column, everything),
         ("--label-column", args.label_column, everything),
         ("--header", args.header is not None, everything),
+        ("--encoding", args.encoding != "utf-8", everything),
         ("--sheet", args.sheet, everything),
     ):
         if not given or not sources:
             continue
         files = [f for one in sources for f in _files(one)] if args.lines else sources
-        kinds = (".xlsx", ".xlsm") if flag == "--sheet" else _NOT_LINES if args.lines else ""
+        kinds = (
+            (".xlsx", ".xlsm")
+            if flag == "--sheet"
+            else _NOT_LINES
+            if args.lines and flag != "--encoding"
+            else ""
+        )
         if not any(f.lower().endswith(kinds) and f != "-" and not os.path.isdir(f) for f in files):
             kind = "workbook" if flag == "--sheet" else "table"
             raise UsageError(f"{flag} has no effect: {sources[0]} is no {kind}", "leave it out")
@@ -145,8 +161,11 @@ def _files(source: str) -> list[str]:
     return sorted(filter(os.path.isfile, paths))
 
 
-def _relabelled(documents: Iterator[Document], names: dict[str, str]) -> Iterator[Document]:
+def _relabelled(
+    documents: Iterator[Document], names: dict[str, str], met: set[str | None]
+) -> Iterator[Document]:
     for document in documents:
+        met.add(document.label)
         if document.label not in names:
             yield document
         elif label := names[document.label or ""]:

@@ -152,7 +152,9 @@ def corpus_from(args: argparse.Namespace, settings: Settings) -> "Corpus":
         test, taken = iter(tested), {document.source for document in tested}
         labelled = (document for document in labelled if document.source not in taken)
     unlabelled = source_options.documents_from(args, settings, args.unlabelled or (), ())
-    return Corpus(labelled, test, unlabelled, args.jobs)
+    corpus = Corpus(labelled, test, unlabelled, args.jobs)
+    source_options.note_unused_renamings(args)
+    return corpus
 
 
 def splits_from(args: argparse.Namespace, corpus: "Corpus") -> tuple[list["Split"], str]:

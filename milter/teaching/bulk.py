@@ -1,13 +1,13 @@
 """Teaching from whole mailboxes and corpora, on several cores.
 
-Lessons are stored as they are read, so a run that fails keeps what it had learned, and a second
-run adds only the rest.
+Lessons are stored as they are read, or a mailbox at a time, so a run that fails keeps what it had
+learned, and a second run adds only the rest.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import compress, groupby, islice
 from typing import NamedTuple
 
 from classifier.corpus import packing
@@ -80,7 +80,7 @@ class BulkLesson:
         for mailbox, group in groupby(numbered, lambda pair: pair[1].filed and pair[0]):
             documents = (document for _, document in group)
             if mailbox:
-                self._learn(self._from_mailbox(documents))
+                (self._learn if self._action else self._sift)(self._from_mailbox(documents))
             else:
                 self._learn(
                     documents if self._action else map(_labelled, without_blanks(documents))
@@ -88,9 +88,9 @@ class BulkLesson:
 
     def _learn(self, documents: Iterable[Document]) -> None:
         shown = with_progress(documents, "Learning")
-        pending: list[tuple[Document, list[_Seen] | None]] = []
-        for batch, seen in process(self._read, shown, self._orders.jobs, _content):
-            pending += zip(batch, seen, strict=True)
+        pending: list[tuple[Document, _Seen]] = []
+        for batch, found in process(self._read, shown, self._orders.jobs, _content):
+            pending += self._readable(zip(batch, found, strict=True))
             if len(pending) >= _PER_COMMIT:
                 self._store(pending)
                 pending = []
@@ -115,22 +115,32 @@ class BulkLesson:
             self._count(document, "too_old")
         kept = kept[surplus:]
         self._has_sent = any(map(_is_in_sent, kept))
-        return kept if self._action else self._without_strays(kept)
+        return kept
 
-    def _without_strays(self, documents: list[Document]) -> list[Document]:
+    def _sift(self, documents: list[Document]) -> None:
+        """As `_learn`, but it holds the lessons until it has found those that are misfiled."""
         from milter.teaching import strays
 
-        def original(document: Document) -> bytes:
-            return packing.unwrapped(_content(document))
+        def work(raws: list[bytes]) -> tuple[list[list[_Seen] | None], strays.Survey | None]:
+            found, readable = self._read(raws), [raw for raw in raws if raw is not _UNREADABLE]
+            excerpts = [seen[0].lesson.message() for seen in found if seen]
+            return found, strays.survey(excerpts, readable, self._model) if readable else None
 
-        found = strays.find(documents, self._model, original, self._orders.jobs)
-        kept = []
-        for document, stray in zip(documents, found.tolist(), strict=True):
-            if stray:
-                self._count(document, "suspect" if document.label == "ham" else "provider_verdict")
-            else:
-                kept.append(document)
-        return kept
+        held: list[tuple[Document, _Seen]] = []
+        parts, shown = [], with_progress(documents, "Learning")
+        for batch, (found, part) in process(work, shown, self._orders.jobs, _content):
+            held += self._readable(zip(batch, found, strict=True))
+            parts += [part] if part else []
+        if not held:
+            return
+        places = [document.filed for document, _ in held if document.filed]
+        flagged = [bool(seen.mark and seen.mark.verdict == "spam") for _, seen in held]
+        misfiled = strays.find(places, flagged, parts)
+        for document, _ in compress(held, misfiled):
+            self._count(document, "suspect" if document.label == "ham" else "provider_verdict")
+        kept = compress(held, ~misfiled)
+        while some := list(islice(kept, _PER_COMMIT)):
+            self._store(some)
 
     def _read(self, raws: list[bytes]) -> list[list[_Seen] | None]:
         """Runs in a worker. None stands for a file that could not be read."""
@@ -146,12 +156,16 @@ class BulkLesson:
         own_head = raw[: head.span(raw)[1]] if self._has_sent and filing.is_own(raw) else b""
         return _Seen(self._teacher.lesson(self._user, "", raw), verdicts.mark(raw), own_head)
 
-    def _store(self, pending: list[tuple[Document, list[_Seen] | None]]) -> None:
-        readable = []
-        for document, messages in pending:
+    def _readable(
+        self, found: Iterable[tuple[Document, list[_Seen] | None]]
+    ) -> Iterator[tuple[Document, _Seen]]:
+        for document, messages in found:
             if not messages:
                 self._count(document, "unreadable" if messages is None else "nothing_attached")
-            readable += [(document, seen) for seen in messages or ()]
+            for seen in messages or ():
+                yield document, seen
+
+    def _store(self, readable: list[tuple[Document, _Seen]]) -> None:
         if readable and self._action == FORGET:
             self._forget(readable)
         elif readable:

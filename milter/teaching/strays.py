@@ -7,19 +7,18 @@ like the mail around it?
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from classifier.corpus.batches import process, with_progress
-from classifier.corpus.document import Document
+from classifier.corpus.document import Filed
 from classifier.corpus.folders import Role
+from classifier.corpus.packing import unwrapped
 from classifier.features import groups
 from classifier.features.extract import SLOTS, Features, extract
 from classifier.lessons.sightings import sender_of
-from classifier.mail import verdicts
-from classifier.mail.message import read
+from classifier.mail.message import Message
 from classifier.models.mail_model import MailModel
 from classifier.models.model import Model
 
@@ -33,34 +32,39 @@ _THOUGHT_GOOD = -0.11  # log odds; a blank model, which thinks nothing, gives -0
 _BEYOND_DOUBT = 6.0  # log odds
 
 
-class _Survey(NamedTuple):
+class Survey(NamedTuple):
+    """What is needed of some messages."""
+
     features: Features
     log_odds: np.ndarray
     senders: list[str]
-    flagged: list[bool]  # by our own verdict
 
 
-def find(
-    documents: Sequence[Document], model: Model, reader: Callable[[Document], bytes], jobs: int
-) -> np.ndarray:
-    """Marks those of one mailbox's documents that may well belong under the other label."""
-    places = [document.filed for document in documents if document.filed]
-    junk = np.array([document.label == "spam" for document in documents], bool)
+def survey(excerpts: Sequence[Message], raws: Sequence[bytes], model: Model) -> Survey:
+    features = extract(excerpts, groups.ALL)
+    if isinstance(model, MailModel):
+        log_odds = model.weigh(features)
+    else:
+        log_odds = model.log_odds([unwrapped(raw) for raw in raws])
+    return Survey(features, log_odds, [sender_of(message.headers) for message in excerpts])
+
+
+def find(places: Sequence[Filed], flagged: Sequence[bool], parts: Sequence[Survey]) -> np.ndarray:
+    """Marks those of one mailbox's messages that may well belong under the other label.
+
+    `flagged` says which bear our own verdict of spam.
+    """
+    junk = np.array([place.role is Role.JUNK for place in places], bool)
     vouched = np.array([place.answered or place.role is Role.SENT for place in places], bool)
     hosted = junk & np.array([place.hosted for place in places], bool)
-    if (junk | vouched).all() and not hosted.any():
-        return np.zeros(len(documents), bool)
-    shown = with_progress(documents, "Looking through")
-    parts = [part for _, part in process(lambda raws: _survey(raws, model), shown, jobs, reader)]
     log_odds = np.concatenate([part.log_odds for part in parts])
     senders = [sender for part in parts for sender in part.senders]
     # A provider's Junk is mostly its own filter's word, and that junks good mail too.
     misfiled = hosted & (log_odds < _THOUGHT_GOOD)
     junk &= ~misfiled
     vouched |= misfiled
-    flagged = np.array([one for part in parts for one in part.flagged], bool)
-    if (flagged & junk).any():
-        vouched |= flagged  # our verdicts are filed here, so somebody has taken these out again
+    if junk[list(flagged)].any():
+        vouched[list(flagged)] = True  # our verdicts are filed here, so somebody took these out
     opened = Counter(sender for sender, place in zip(senders, places, strict=True) if place.read)
     unwanted = {"", *(sender for sender, spam in zip(senders, junk, strict=True) if spam)}
     regular = np.array([opened[one] >= _REGULAR and one not in unwanted for one in senders], bool)
@@ -70,23 +74,14 @@ def find(
         spam = junk | strays
         if spam.sum() < _ENOUGH_SPAM or spam.all():
             break
-        likeness = _likeness([part.features for part in parts], spam)
+        likeness, before = _likeness([part.features for part in parts], spam), strays
         if np.median(likeness[~spam]) > _TYPICALLY_GOOD:
             break
         strays = open_to_doubt & (likeness + _MODEL_SHARE * log_odds > _CLEARLY_GOOD)
+        if (strays == before).all():
+            break
     either: np.ndarray = strays | misfiled
     return either
-
-
-def _survey(raws: list[bytes], model: Model) -> _Survey:
-    messages = [read(raw, attachments=False) for raw in raws]
-    features = extract(messages, groups.ALL)
-    log_odds = model.weigh(features) if isinstance(model, MailModel) else model.log_odds(raws)
-    flagged = [mark is not None and mark.verdict == "spam" for mark in map(verdicts.mark, raws)]
-    senders = [sender_of(message.headers) for message in messages]
-    return _Survey(
-        Features(features.groups, features.slots, features.sizes), log_odds, senders, flagged
-    )
 
 
 def _likeness(parts: Sequence[Features], spam: np.ndarray) -> np.ndarray:

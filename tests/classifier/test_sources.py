@@ -40,6 +40,8 @@ def test_a_maildir_is_labelled_by_its_folders_roles(tmp_path):
     labels = {text.rpartition("/")[2]: label for label, text in found(tmp_path)}
     assert labels == dict.fromkeys(["a:2,S", "b", "j"], "ham") | dict.fromkeys("degh", "spam")
     assert found(tmp_path / ".Trash") == [(None, ".Trash/cur/f")]
+    assert found(tmp_path / "cur") == [("ham", "cur/a:2,S")]
+    assert found(tmp_path / ".Junk/cur") == [("spam", ".Junk/cur/d")]
     assert found(tmp_path / "Spam/Old") == [("spam", "Spam/Old/cur/g")]
 
 

@@ -75,6 +75,8 @@ def test_each_step_keeps_what_the_user_strips(tmp_path, capsys):
         ("train topics.csv -o m --em-rounds 3", "every document has a label"),
         ("evaluate topics.csv --select tfidf", "without keep"),
         ("compare topics.csv --depth 2", "it is for tree"),
+        ("inspect topics.csv --levels 2", "is no tree"),
+        ("classify sorted --encoding cp1252", "--encoding has no effect"),
         ("report topics.csv --depth 2", "it is for tree"),
         ("evaluate topics.csv --folds 2 --user bob", "--user has no effect"),
     ],
@@ -88,6 +90,8 @@ def test_test_labels_that_training_lacks_are_named(topics, tmp_path, capsys):
     test = table(tmp_path / "test.csv", [(numbers[label], text) for label, text in texts(seed=1)])
     assert "--relabel 0=garden" in run(capsys, "evaluate", topics, "--test", test, code=65)
     printed = run(capsys, "evaluate", topics, "--test", test, "--relabel", "0=garden")
+    assert main(["evaluate", str(topics), "--relabel", "gardn=x", "--holdout", "0.5"]) == 0
+    assert "no document has the label 'gardn'" in capsys.readouterr().err
     assert "60 of 90 test documents are of a class that training lacks" in printed
 
 
