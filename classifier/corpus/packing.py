@@ -57,7 +57,7 @@ def unpacked(raw: bytes, limit: int = MAX_UNPACKED) -> bytes:
         else:
             with _opened(str(packed.lastgroup), io.BytesIO(raw)) as stream:
                 data = b"".join(_pieces(stream, limit))
-    except (ImportError, MemoryError):
+    except ImportError:
         raise
     except Exception as error:  # each library has errors of its own, with no common base
         raise DataError(f"is compressed and damaged ({error})") from error

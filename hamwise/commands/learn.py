@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> int:
     with (
         closing(Teacher(settings, scorer))
         if args.dry_run
-        else teaching(settings, scorer) as teacher
+        else teaching(settings, scorer, args.jobs) as teacher
     ):
         teacher.proof_of = Senders(settings).proof_of
         if args.all:

@@ -6,6 +6,7 @@ import io
 import lzma
 import random
 import subprocess
+from contextlib import suppress
 
 import pytest
 from hypothesis import given
@@ -174,3 +175,23 @@ def test_an_mbox_splits_the_same_wherever_its_chunks_end(seed, chunk):
         patch.setattr(mbox, "_CHUNK", chunk)
         documents = mbox.documents("-", io.BytesIO(b"".join(messages)), None, None, role)
         assert [one.read() for one in documents] == messages
+
+
+WHOLE = (
+    wrapped(wrapped(mail(1, 5))),
+    gzip.compress(DATED + mail(1, 5), mtime=0),
+    lzma.compress(mail(1, 5)),
+    b"Dovecot-LZ4\x0d\x2a\x9b\xc5\0\1\0\0\0\0\0\6\x50A: b\n",
+    (TAKEOUT + b"X-Gmail-Labels: =?UTF-8?Q?Spam?=,Sent\n" + mail(1, 5) + b"\n") * 2,
+    (b"From \nX-Mozilla-Status: 0001\nX-Status: F\n" + mail(1, 5)) * 2,
+)
+
+
+@given(st.sampled_from(WHOLE), st.lists(st.tuples(st.integers(0, 200), st.binary(max_size=4))))
+def test_damage_gives_mail_or_a_clear_error(raw, edits):
+    for at, new in edits:
+        raw = raw[:at] + new + raw[at + 1 :]
+    with suppress(DataError):
+        for document in mbox.documents("-", io.BytesIO(raw), None, None, role):
+            whole = document.read()
+            assert len(document.original()) <= len(whole) >= sum(map(len, packing.attached(whole)))
