@@ -5,7 +5,7 @@ import re
 from classifier.mail import markup, pictures, tags, visible
 from classifier.mail.mime import Part
 
-MAX_OF_A_KIND = 20  # texts from one message
+MAX_OF_A_KIND = 20  # in one message
 
 Found = tuple[list[str], list[tuple[str, str]]]
 
@@ -24,7 +24,7 @@ _URL = re.compile(r"(?i:https?)://[^\s<>\"]{1,500}")
 
 
 def kind(part: Part) -> str:
-    """ "page", "invitation", "text", or "" for what is not read. Clients go by the file's name."""
+    """Page, invitation or text, or "" for what is not read. Clients go by the file's name."""
     by_type = _BY_TYPE.get(part.media_type, "text" if part.media_type.startswith(b"text/") else "")
     by_name = _BY_ENDING.get(part.ending, "")
     return by_type or by_name if by_name in ("", "text") else by_name

@@ -3,11 +3,12 @@
 import re
 from typing import NamedTuple
 
-from classifier.mail import attachments, markup, pictures, visible
+from classifier.mail import attachments, markup, pictures, tags, visible
 from classifier.mail.mime import ATTACHED, FALLBACK, SHOWN, Part
 from classifier.mail.visible import MAX_TEXT, says_more_than
 
 MAX_ATTACHED = 6  # texts
+MAX_PAGES = 20  # inline parts of HTML: the text of any more is one rival
 LITTLE = 50  # words: a body with no more may be a mere cover for a PDF or a QR code
 _FEW = 3  # words
 _CAN_PAY = 25  # words beside a part, which could outweigh it
@@ -26,12 +27,16 @@ class Body(NamedTuple):
 
 def read(leaves: Leaves, worn: list[str], with_attached: bool) -> Body:
     """Adds the disguises of the shown text to `worn`."""
-    texts, hidden, rivals, links, images = [], [], [], [], 0
+    texts, hidden, rivals, late, images = [], [], [], [], 0
+    links: list[list[tuple[str, str]]] = []
     for part, role in leaves:
         if role != SHOWN:
             continue
         if part.media_type != b"text/html":
             texts.append(visible.plain(part, worn))
+            continue
+        if len(links) == MAX_PAGES:
+            late.append(visible.shown(tags.unescape(tags.stripped(part.text())).strip(), []))
             continue
         page = markup.render(part.text(), MAX_TEXT)
         texts.append(visible.shown(page.text, worn))
@@ -41,6 +46,7 @@ def read(leaves: Leaves, worn: list[str], with_attached: bool) -> Body:
         images += page.images
     text, others = visible.shared(texts), []
     if with_attached and (rivals or len(leaves) > 1 or not texts):
+        rivals[:0] = [visible.shared(late)] if any(late) else []
         others = [visible.shown(rival, []) for rival in rivals[:MAX_ATTACHED]] + _apart(texts)
         others, more_links = _with_attachments(others, leaves, text)
         links = links if any(links) else more_links
@@ -71,11 +77,13 @@ def _with_attachments(
     """Each kind has its turn at the room, so that decoys of one kind do not crowd out another."""
     wanted = (ATTACHED,) if says_more_than(text, _FEW) else (ATTACHED, FALLBACK)
     kinds: dict[str, list[str]] = {"rivals": rivals}
+    counts: dict[str, int] = {}
     links = []
     for part, role in leaves:
         if role in wanted and (kind := attachments.kind(part)):
             own = kinds.setdefault(kind, [])
-            if len(own) < attachments.MAX_OF_A_KIND:
+            counts[kind] = counts.get(kind, 0) + 1
+            if counts[kind] <= attachments.MAX_OF_A_KIND:
                 found, targets = attachments.read(part, kind)
                 own += filter(str.strip, found)
                 links.append(targets)

@@ -99,7 +99,7 @@ class Sheet:
         tried = [*begun]
         for key in keys:
             tried += self._first.get(key, ())
-        self.steps += len(tried)
+        self.steps += len(tried) + len(keys)
         matched, pending = [], []
         for number, at in tried:
             steps = self._rules[number].steps

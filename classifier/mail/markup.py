@@ -5,7 +5,7 @@ that a desktop client shows, a page gives its rivals: what is shown if one kind 
 """
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from classifier.mail import cascade, disguises, nesting, tags
@@ -95,7 +95,7 @@ class _Walk:
         self._link: tuple[str, int, int] | None = None  # the target, and the counts at its start
         self._images = 0
 
-    def through(self, texts: list[str], sources: list[str | None]) -> None:
+    def through(self, texts: list[str], sources: Sequence[str | None]) -> None:
         """Each text, then the tag after it. The usual cases are written out here for speed."""
         show, known, needles = self._shown.append, tags.TAGS, self._sheet.needles
         top_name, state, inside, _, parent = top = self._top

@@ -68,7 +68,8 @@ def _ended(
     surviving: frozenset[str] = frozenset(),
 ) -> Frame:
     """Without the innermost such element, if there is one on this side of any barrier."""
-    frame, survivors = top, []
+    frame = top
+    survivors: list[Element] = []
     for _ in range(_REACH):
         name, _, _, element, frame = frame
         if name in names:

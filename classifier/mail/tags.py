@@ -44,6 +44,7 @@ _CLOSING = re.compile(r"/([a-zA-Z][^\s/>]*+)", re.ASCII)
 _VALUE = r"""(?:="[^"]*+"|\s*+=\s*+(?:"[^"]*+"|'[^']*+'|(?!["'])\S*+)|(?![^\s/])(?!\s*+=))"""
 _WANTED = "style", "class", "id", "bgcolor", "color|text", "hidden", "open", "(?:xlink:)?href"
 _MAX_ATTRIBUTES = 50
+_MAX_DESCRIBED = 2000  # characters of name, id and classes
 # The first of two attributes with one name counts, so each is tried only while its group is empty.
 _ATTRIBUTES = re.compile(
     r"([a-zA-Z][^\s/>]*+)(?:"
@@ -64,7 +65,7 @@ _ENTITY = re.compile(r"(&(?:#[xX]?)?\w{1,32};?)")
 # Without its semicolon, "&copy=" is a part of an address and no character.
 _WITH_SEMICOLON = re.compile(r"&(?:#\w{1,32};?|\w{1,32};)")
 
-_UNREAD: Style = frozenset({("!display", True)})  # the attributes past the limit may say anything
+_UNREAD: Style = frozenset({("!display", True)})  # what is past a limit may say anything
 _UNDISPLAYING = frozenset((rank + "display", True) for rank in ("?", "", "!"))
 _NOTHING: Tag = NOTHING, "", False, ""
 _CUT: Tag = CUT, "", False, ""
@@ -135,13 +136,14 @@ def _tag(source: str) -> Tag:
         css += "color:#00e;"
     if css:
         own |= _DEFAULTS[css]
-    if unread:
+    described = f"{name} {_value(id_) if id_ else ''}\0{_value(classes) if classes else ''}"
+    if unread or len(described) > _MAX_DESCRIBED:
         own = _UNREAD
     if name in EMPTY:
         if not _UNDISPLAYING.isdisjoint(own):
             return _NOTHING
         return _IMAGE if name == "img" else (VOID, name, name in PARTING, target)
-    keys = _KEYS[f"{name} {_value(id_) if id_ else ''}\0{_value(classes) if classes else ''}"]
+    keys = _KEYS[described[:_MAX_DESCRIBED]]
     return OPEN, name, name in PARTING, ((name, keys, own), *NESTING.get(name, FREELY), target)
 
 

@@ -63,6 +63,7 @@ def test_a_part_that_is_not_shown_is_no_part_of_the_text(raw):
         multipart(b"mixed", html(PITCH), plain(NOTES)),
         multipart(b"mixed", html(PITCH), plain("_" * 20 + NOTES[:550])),
         multipart(b"mixed", *[plain(f"{n} {NOTES}") for n in range(30)], html(PITCH)),
+        multipart(b"mixed", *[html("<p>")] * 50, html(PITCH)),
         multipart(b"alternative", html(NOTES), plain(PITCH)),
         multipart(b"alternative", html(PITCH), html(NOTES)),
         multipart(b"alternative", plain(PITCH), html("<img src=a>")),
@@ -72,7 +73,7 @@ def test_a_part_that_is_not_shown_is_no_part_of_the_text(raw):
         covered(file("a.svg", f"<svg><text><![CDATA[{PITCH}]]></text></svg>", "image/svg+xml")),
         covered(*[file("a.txt", f"{n} {NOTES}") for n in range(30)], file("a.html", PITCH)),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_no_part_crowds_out_or_pays_for_another(raw):
     found = views(raw)

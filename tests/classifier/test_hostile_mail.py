@@ -42,6 +42,15 @@ HOSTILE = {
     "rules": filled(HTML + b"<style>", b"p{color:red}", SIZE // 5),
     "selectors": lambda: HTML + b"<style>" + b"p," * (SIZE // 10) + b"p{color:red}</style><p>",
     "sheets": filled(HTML, b"<style>p{color:red}</style><p>", SIZE // 5),
+    "classes, reopened": lambda: (
+        b"%b<style>*{color:red}</style>%b<b class='%b'>%b"
+        % (
+            HTML,
+            b"".join(b"<i style=color:#%06x>" % n for n in range(5000)),
+            b" ".join(b"%x" % n for n in range(500_000)),
+            b"</i>" * 5000,
+        )
+    ),
     "chunks": filled(b"Content-Transfer-Encoding: base64\n\n", b"AA=="),
     "entities": filled(HTML, b"&#9", SIZE // 5),
     "marks": filled(b"\na", "\u0301\u0316".encode()),

@@ -31,7 +31,7 @@ from milter.filtering.tagging import tag
 from milter.senders.blocklists import linked_domains
 from milter.servers.proxy.data import DataReader, on_the_wire
 from tests.fuzz.invariants import OURS, check_milter, check_spamd, check_tagging, pieces
-from tests.fuzz.words import HEAD_WORDS, HTML_WORDS, LINE_WORDS, MIME_WORDS
+from tests.fuzz.words import CSS_WORDS, HEAD_WORDS, HTML_WORDS, LINE_WORDS, MIME_WORDS
 from tests.support.clients import Milter, frame, milter_events, spamd_request
 from tests.support.doors import HAM, HEAD, forged
 from tests.support.programs import hamwise
