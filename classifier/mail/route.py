@@ -104,9 +104,9 @@ def hop(received: bytes) -> Hop:
 
 def looks_passed_on(headers: Fields) -> bool:
     """Whether a list or a forwarder seems to have handled it, which breaks SPF and often DKIM."""
-    received = 0
+    received = False
     for name, value in headers:
-        received += name == b"received" and not hop(value).nearby
+        received |= name == b"received"
         # A mailbox had it before the last server did.
         if name in _LIST_OR_FORWARD or (name == b"delivered-to" and received):
             return True

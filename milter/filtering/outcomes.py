@@ -22,8 +22,7 @@ def scored(mark: verdicts.Mark, verdict: Verdict, threshold: float, settings: Se
         ("X-Spam-Status", f"{'Yes' if spam else 'No'}, score={score} required={REQUIRED}"),
         ("X-Hamwise", str(mark)),
     ]
-    wanted = not spam and threshold > settings.threshold
-    action = "deliver" if wanted else _action(settings, verdict.probability)
+    action = _action(settings, verdict.probability) if spam else "deliver"
     return Outcome(verdict, action, headers, settings.subject_tag if spam else "")
 
 

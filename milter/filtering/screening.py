@@ -228,9 +228,6 @@ class Screener:
         loaded = self._loaded
         return seal.opened(loaded.key, raw, user and loaded.users.name(user), lambda: identity(raw))
 
-    def sealed_verdict(self, raw: bytes, user: str = "") -> str | None:
-        return sealed.verdict if (sealed := self.sealed(raw, user)) else None
-
     def proof_of(self, raw: bytes, user: str = "") -> Proof:
         """Of mail that was delivered: what a door found, or else the site's server."""
         sealed = self.sealed(raw, user)
