@@ -10,6 +10,7 @@ bogofilter, spamc and Postfix's smtp-sink.
 """
 
 import os
+import re
 import statistics
 import sys
 import tempfile
@@ -25,7 +26,8 @@ from typing import NamedTuple
 import psutil
 
 from benchmarks import harness, load, rspamd
-from tests.support import clients
+from tests.support import clients, signing
+from tests.support.dns import dns_server
 from tests.support.programs import free_port
 
 Address = tuple[str, int]
@@ -72,7 +74,10 @@ class Bench:
         return ["--config", self.folder / "hamwise.toml", "--state", self.folder / name]
 
     @contextmanager
-    def daemon(self, state: str, workers: int = 1, spamd: Path | None = None) -> Iterator[Daemon]:
+    def daemon(
+        self, state: str, workers: int = 1, spamd: Path | None = None, settings: str = ""
+    ) -> Iterator[Daemon]:
+        (self.folder / "hamwise.toml").write_text(_SETTINGS + settings)
         ports = {door: free_port() for door in ("milter", "spamd", "smtp")}
         command = [harness.HAMWISE, "serve", *self._state(state), f"--workers={workers}"]
         command += [f"--{door}={port}" for door, port in ports.items()]
@@ -153,6 +158,51 @@ def doors(bench: Bench) -> str:
         f"{harness.table(header, rows)}\n"
         f"rspamd and Redis then held {weight:.0f} MiB (PSS).\n"
     )
+
+
+def dns(bench: Bench) -> str:
+    """Each message is signed with 2048 bits, by a domain with SPF and DMARC."""
+    connect = [(b"C", b"out\x004\x00\x19192.0.2.1\x00"), (b"H", b"out.bank.example\x00")]
+    zones = '[{zone = "hosts.example"}, {zone = "links.example", lists = "domains"}]'
+
+    def microseconds(daemon: Daemon, mail: list[bytes], proof: bytes) -> float:
+        before = harness.cpu_seconds(daemon.processes)
+        with clients.Milter(daemon.milter) as client:
+            client.write(connect)
+            for raw in mail:
+                client.write(clients.milter_events(raw, sender="a@bank.example"))
+                assert proof in client.reply().added
+        return 1e6 * (harness.cpu_seconds(daemon.processes) - before) / len(mail)
+
+    rows = []
+    with ExitStack() as stack:
+        daemons = {"off": stack.enter_context(bench.daemon("empty"))}
+        for name, ttl in ("cached", 3600), ("uncached", 0):
+            server = stack.enter_context(dns_server())
+            server.ttl = ttl
+            signing.publish(server, "bank.example", "ip4:192.0.2.1 -all", "p=reject", bits=2048)
+            server.add("1.2.0.192.hosts.example", "A", "127.0.0.99")
+            settings = f'dns = "{server.address}"\nblocklists = {zones}\n'
+            daemons[name] = stack.enter_context(bench.daemon(name, settings=settings))
+        for kind in ("small", "modern HTML", "1 MB"):
+            mail = [_from_the_bank(raw) for raw in bench.mail[kind][:60]]
+            turns = {
+                name: partial(microseconds, one, mail, b"" if name == "off" else b"=verified")
+                for name, one in daemons.items()
+            }
+            rows.append([kind, *(f"{cost:,.0f}" for cost in harness.in_turns(turns).values())])
+    header = ["Mail", "`dns` off", "Answers cached", "Four queries"]
+    return (
+        f"CPU microseconds per message at the milter, one client\n\n{harness.table(header, rows)}"
+    )
+
+
+def _from_the_bank(raw: bytes) -> bytes:
+    head, _, body = raw.partition(b"\r\n\r\n")
+    head = re.sub(rb"(?im)^(?:from|dkim-signature):.*\n(?:[ \t].*\n)*", b"", head + b"\r\n")
+    raw = b"From: a@bank.example\r\n" + head + b"\r\n" + body
+    signed: bytes = signing.signed(raw, "bank.example", 2048, canonicalize=(b"relaxed", b"relaxed"))
+    return signed
 
 
 def spamc(bench: Bench) -> str:
@@ -247,7 +297,7 @@ def _in_flight(address: Address, message: bytes | None) -> Iterator[None]:
         sending.result()
 
 
-PARTS = {part.__name__: part for part in (doors, spamc, workers, memory, latency)}
+PARTS = {part.__name__: part for part in (doors, dns, spamc, workers, memory, latency)}
 
 
 def main(argv: list[str] | None = None) -> int:

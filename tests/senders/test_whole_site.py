@@ -82,7 +82,9 @@ def site():
             "blocklists": [{"zone": "hosts.example", "weight": 4}],
         }
         main = f"virtual_transport = lmtp:inet:127.0.0.1:{store.lmtp_port}\n"
-        main += "transport_maps = inline:{friend.example=discard:}\n"
+        main += (
+            "relay_domains = friend.example\ntransport_maps = inline:{friend.example=discard:}\n"
+        )
         with (
             daemon("--milter", port, settings=settings) as served,
             postfix("milter", ports={10027: port}, main=main) as mta,
