@@ -26,6 +26,7 @@ from typing import NamedTuple
 import psutil
 
 from benchmarks import harness, load, rspamd
+from classifier.mail.head import fields_span, span
 from tests.support import clients, signing
 from tests.support.dns import dns_server
 from tests.support.programs import free_port
@@ -185,7 +186,8 @@ def dns(bench: Bench) -> str:
             settings = f'dns = "{server.address}"\nblocklists = {zones}\n'
             daemons[name] = stack.enter_context(bench.daemon(name, settings=settings))
         for kind in ("small", "modern HTML", "1 MB"):
-            mail = [_from_the_bank(raw) for raw in bench.mail[kind][:60]]
+            sound = [raw for raw in bench.mail[kind] if span(raw) == fields_span(raw) != (0, 0)]
+            mail = [_from_the_bank(raw) for raw in sound[:60]]
             turns = {
                 name: partial(microseconds, one, mail, b"" if name == "off" else b"=verified")
                 for name, one in daemons.items()

@@ -119,7 +119,7 @@ def sealer_of(seals: bytes) -> str:
     """The domain that claims the newest ARC seal, of `seals` that are one to a line."""
     claims = [dict(_SEAL_TAG.findall(line)) for line in seals.split(b"\n", 50)[:50]]
     newest = max(claims, key=lambda tags: tags.get(b"i", b"").zfill(3))
-    return newest.get(b"d", b"").decode().lower()
+    return text(newest.get(b"d", b""))
 
 
 def sealer(headers: Fields) -> str:

@@ -2,7 +2,6 @@
 
 import html
 import re
-from contextlib import suppress
 from ipaddress import ip_address
 from urllib.parse import unquote
 
@@ -36,10 +35,9 @@ def linked_domains(raw: bytes) -> list[str]:
     for link in dict.fromkeys(_LINK.findall(text)[:_MAX_LINKS]):
         # What stands before an @ is a user name, which is there to mislead.
         host = _HOST.match(unquote(html.unescape(link)).partition("#")[0].rpartition("@")[2])
-        with suppress(UnicodeError):
-            domain = owner(host[0].encode("idna").decode().lower())[0] if host else ""
-            if domain and not domain[-1].isdigit() and domain not in _NAMESPACES:
-                domains[domain] = None
+        domain = owner(host[0].lower())[0] if host else ""
+        if domain and domain.isascii() and not domain[-1].isdigit() and domain not in _NAMESPACES:
+            domains[domain] = None
         if len(domains) == MAX_DOMAINS:
             break
     return list(domains)

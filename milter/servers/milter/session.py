@@ -57,7 +57,7 @@ class Mail:
 
 
 class Session:
-    def __init__(self, max_bytes: int, _: bool = False) -> None:
+    def __init__(self, max_bytes: int) -> None:
         self.max_bytes = max_bytes
         self.negotiated = False
         self.ended = False
