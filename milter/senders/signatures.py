@@ -139,7 +139,14 @@ class _Checking:
             return False
         # Without "bh" it leaves the body alone, on which it is slow and, with blanks, quadratic.
         tags = {name: value for name, value in tags.items() if name != b"bh"}
-        return bool(super().verify_sig_process(tags, names, *rest))  # type: ignore[misc]
+        every, signed = self.headers, set(names)
+        self.headers = [
+            field for field in every if field[0].lower() in signed
+        ]  # it recasts them all
+        try:
+            return bool(super().verify_sig_process(tags, names, *rest))  # type: ignore[misc]
+        finally:
+            self.headers = every
 
 
 class _Dkim(_Checking, dkim.DKIM):  # type: ignore[misc]

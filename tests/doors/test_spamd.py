@@ -243,10 +243,12 @@ keep_environment =
 tls_advertise_hosts =
 queue_only = true
 acl_smtp_rcpt = accept
+domainlist local_domains = example.org
+domainlist relay_to_domains =
 """
 
 
-def through_exim(port, raw):
+def through_exim(port, raw, to=b"user@example.org"):
     """Exim's reply to the message, and the copy in its queue."""
     need_root()
     with tempfile.TemporaryDirectory(prefix="exim-") as folder:
@@ -254,7 +256,7 @@ def through_exim(port, raw):
         shutil.chown(folder, "Debian-exim")
         snippet = (ROOT / "config/exim/spam.conf").read_text().replace(" 783", f" {port}")
         config.write_text(EXIM.format(folder=folder) + snippet)
-        envelope = b"HELO client\nMAIL FROM:<>\nRCPT TO:<user@example.org>\nDATA\n"
+        envelope = b"HELO client\nMAIL FROM:<>\nRCPT TO:<%b>\nDATA\n" % to
         session = crlf(envelope + raw + b".\nQUIT\n")
         replies = subprocess.run([*exim, "-bs"], input=session, capture_output=True).stdout
         reply = replies.decode().splitlines()[-2]
@@ -269,6 +271,12 @@ def test_exims_spam_condition(door_with):
             status = dict(door.screener.screen(raw, door="test").headers)["X-Spam-Status"]
             assert copy.startswith(f"{flag}X-Spam-Status: {status}\n".encode())
             assert b"forged" not in copy and untagged(copy).endswith(raw)
+
+
+def test_exim_flags_no_mail_on_its_way_out(door_with):
+    with door_with() as door:
+        _, copy = through_exim(door.address[1], SPAM, to=b"friend@far.example")
+        assert copy.endswith(SPAM) and b"X-Spam" not in copy
 
 
 def test_while_the_daemon_is_away_exim_defers():

@@ -6,7 +6,7 @@ import sys
 from benchmarks.soak_mail import Ledger, message
 from tests.support.programs import ROOT, need, need_root
 
-TAGS = b"X-Spam-Flag: NO\nX-Spam-Status: No\nX-Hamwise: ham; probability=0.1\n"
+TAGS = b"X-Spam-Level: \nX-Spam-Status: No\nX-Hamwise: ham; probability=0.1\n"
 
 
 def test_every_door_keeps_its_promises_through_faults():
