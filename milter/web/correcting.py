@@ -20,7 +20,7 @@ _PLACES: dict[Place, str] = {
     "moved": "{It} {was} moved to {folder}.",
     "back": "{It} {was} moved back.",
     "refiled": "{It} {was} filed anew since, and that stands.",
-    "there": "{It} {was} in {folder} already.",
+    "there": "{It} {was} {lying}.",
     "unreachable": "{It} cannot be moved from here: use your mail program for that.",
     "failed": "{It} could not be moved just now: use your mail program for that.",
     "reject": "{It} {was} refused on arrival, so only the sender can send {them} again.",
@@ -112,5 +112,6 @@ def _placing(place: Place, count: int, total: int, *, to_junk: bool) -> str:
         It=count if count < total else "It" if one else "They",
         was="was" if one else "were",
         them="it" if one else "them",
+        lying="in Junk already" if to_junk else "not in Junk, so nothing had to move",
         folder="Junk" if to_junk else "the inbox",
     )

@@ -34,7 +34,9 @@ def sender(entry: Entry) -> Sender:
     whole = shown(entry.sender)
     if not entry.address:
         return Sender("", whole)
-    return Sender(whole.rpartition("<")[0].strip(' "'), shown(entry.address))
+    name = whole.rpartition("<")[0].strip(' "')
+    # On a narrow screen, a name that poses as an address would push the true one out of sight.
+    return Sender("" if "@" in name else name, shown(entry.address))
 
 
 def standing(entry: Entry) -> Standing:

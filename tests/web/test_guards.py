@@ -150,6 +150,12 @@ def test_senders_text_stays_text(web):
             assert all(re.match(r"#|/(?!/)", url) for url in re.findall('href="([^"]*)', text))
 
 
+def test_a_name_cannot_pose_as_the_address(web):
+    web.receive(ANN, sender='"service@bank.example" <thief@example.com>')
+    text = web.visitor(ANN).get("/").text
+    assert "thief@example.com" in text and "bank.example" not in text
+
+
 def test_a_sender_cannot_make_a_rule_of_a_wildcard(web):
     entry = web.receive(ANN, sender="*@example.com")
     assert "Always allow" not in web.visitor(ANN).get(f"/message/{entry.id}").text

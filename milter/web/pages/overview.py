@@ -75,5 +75,5 @@ def health(visit: Visit) -> Response:
 def _round_scale(most: int) -> int:
     """The top of the chart: a round number whose half is one too, with room for a day's mark."""
     needed = max(most * 1.1, 2)
-    power: int = 10 ** int(math.log10(needed))
-    return next(step * power for step in (2, 4, 6, 8, 10) if step * power >= needed)
+    step: int = 2 * 10 ** max(0, int(math.log10(needed / 4)))
+    return math.ceil(needed / step) * step
