@@ -6,7 +6,6 @@ Colour = tuple[float, float, float, float]  # red, green and blue up to 255, and
 
 BLACK: Colour = (0, 0, 0, 1)
 WHITE: Colour = (255, 255, 255, 1)
-_FAINT = 24  # in every channel: #eee on white is lost, and #ddd can be read
 
 _HEX = re.compile(r"#([0-9a-f]{3,4}|[0-9a-f]{6}|[0-9a-f]{8})")
 _NUMBER = re.compile(r"(-?(?:\d{1,9}(?:\.\d{0,9})?|\.\d{1,9}))(%?)")
@@ -73,9 +72,10 @@ def over(top: Colour, ground: Colour) -> Colour:
     return red, green, blue, 1
 
 
-def is_lost(ink: Colour, ground: Colour, opacity: float) -> bool:
+def contrast(ink: Colour, ground: Colour) -> float:
+    """The greatest difference in any channel, up to 255."""
     difference = max(abs(ink[0] - ground[0]), abs(ink[1] - ground[1]), abs(ink[2] - ground[2]))
-    return difference * ink[3] * opacity <= _FAINT
+    return difference * ink[3]
 
 
 def _share(written: tuple[str, str], whole: int) -> float:

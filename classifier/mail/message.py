@@ -119,5 +119,6 @@ def _with_late_head(top: mime.Part) -> tuple[mime.Part, str]:
         late = mime.parse(top.raw, title.end())
         readable = late.media_type.startswith((b"text/", b"multipart/"))
         if readable and (b"subject" in late.headers or b"content-type" in late.headers):
-            return late._replace(headers=top.headers | late.headers), to_text(title[1])
+            text = to_text(title[1].replace(b"\r", b""))
+            return late._replace(headers=top.headers | late.headers), text
     return top, ""

@@ -44,6 +44,7 @@ _NOT_THE_SENDERS = re.compile(
 _MESSAGES = (b"message/rfc822", b"message/global")
 _BODIES = (b"text/plain", b"text/html")
 _OTHER_BODIES = (b"text/x-amp-html", b"text/watch-html", b"text/enriched")
+_VITAL = (b"boundary", b"charset", b"name")
 _NEAR = 4096  # bytes
 
 
@@ -166,17 +167,31 @@ def _head(raw: bytes, start: int, end: int) -> tuple[Headers, int]:
     if end > start + MAX_HEAD:  # filler must not push out what the body is read by
         late = _VITAL_FIELD.finditer(raw, raw.rfind(b"\n", 0, start + MAX_HEAD), end)
         fields = fields.rpartition(b"\n")[0] or fields
-        fields += b"".join([field[0][:MAX_HEADER] for field in islice(late, 100)])
+        fields += b"".join([field[0][: MAX_HEAD // 10] for field in islice(late, 100)])
     fields = fields.replace(b"\r", b"")
     headers: Headers = {}
     for name, value in _FIELD.findall(_FOLD.sub(b" ", fields)):
         if not (name := _kept_name(name)):
             continue
+        if len(value) > MAX_HEADER:
+            value = _shortened(name, value)
         if name not in headers:
-            headers[name] = value[:MAX_HEADER]
+            headers[name] = value
         elif len(headers[name]) < MAX_HEADER:
-            headers[name] += b"\n" + value[:MAX_HEADER]
+            headers[name] += b"\n" + value
     return headers, body
+
+
+def _shortened(name: bytes, value: bytes) -> bytes:
+    """Filler must push out neither an address nor a parameter by which the body is read."""
+    value = b" ".join(value.split())
+    if name == b"content-type":
+        found = _PARAMETER.finditer(value)
+        vital = [one[0][1:500] for one in found if one[1].lower() in _VITAL]
+        value = b"; ".join([value.partition(b";")[0][:200], *vital])
+    elif name == b"from" and len(value) > MAX_HEADER:
+        value = value[: MAX_HEADER // 2] + value[-MAX_HEADER // 2 :]
+    return value[:MAX_HEADER]
 
 
 @lru_cache(maxsize=4096)

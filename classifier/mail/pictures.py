@@ -107,7 +107,7 @@ def _start() -> "tuple[Popen[bytes], socket]":
     ours, theirs = socket.socketpair()
     with theirs:
         process = subprocess.Popen(
-            [sys.executable, "-P", _CHILD],
+            [sys.executable, "-P", "-B", _CHILD],
             stdin=theirs.fileno(),
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

@@ -16,10 +16,13 @@ from classifier.mail.memo import Memo
 # that of a default, which any rule overrides, with "?".
 Style = frozenset[tuple[str, Any]]
 PLAIN: Style = frozenset()
-PARTLY = "partly"  # shown on a desktop, but hidden on a phone or by some clients
+PARTLY = "partly"  # on a desktop's screen, but easily missed there, or hidden by other clients
 TOO_SMALL = "too small"
 
 _TINY = 4  # pixels of font size, or of a box that clips its content
+_SMALL = 7  # pixels of font size that few would read
+_LOW = 100  # pixels of height, below which a box that clips may show only its first lines
+_LOST, _FAINT = 24, 48  # contrast: #eee on white is lost, and #ddd is faint
 _FAR = 400  # pixels to the left or up; five times as many the other way
 _PIXELS = {"": 1, "px": 1, "pt": 4 / 3, "pc": 16, "in": 96, "cm": 38, "mm": 3.8, "q": 1}
 _PIXELS |= {"em": 16, "rem": 16, "ex": 8, "ch": 8, "%": 6, "vw": 8, "vh": 8, "vmin": 8, "vmax": 8}
@@ -55,6 +58,8 @@ def cleaned(css: str) -> str:
 
 def parse(declarations: str) -> Style:
     """`declarations` are cleaned."""
+    if "overflow" in declarations:  # then any height may matter
+        return _PARSED[declarations]
     return _PARSED[";".join(_TELLING.findall(";" + declarations))]
 
 
@@ -83,7 +88,7 @@ def inherit(parent: Look, element: str, style: Style) -> Look:
         return Look((element, style), (element, style))
     _, _, visible, partly, size, ink, ground, opacity = parent
     visible = own.get("visibility", visible)
-    partly = own.get("mso-hide") or partly
+    partly = own.get("mso-hide") or (own.get("low") and own.get("overflow")) or partly
     if "font-size" in own:
         pixels, times = own["font-size"]
         size = pixels + times * size
@@ -91,12 +96,13 @@ def inherit(parent: Look, element: str, style: Style) -> Look:
     if paint := own.get("background"):
         ground = colours.over(paint, ground)
     opacity *= own.get("opacity", 1)
-    cause: Hashable = PARTLY if partly else None
+    contrast = colours.contrast(ink, ground) * opacity
+    cause: Hashable = PARTLY if partly or size <= _SMALL or contrast <= _FAINT else None
     if not visible:
         cause = "invisible"
     elif size <= _TINY:
         cause = TOO_SMALL
-    elif colours.is_lost(ink, ground, opacity):
+    elif contrast <= _LOST:
         cause = ink, ground
     return Look(cause, None, visible, partly, size, ink, ground, opacity)
 
@@ -129,6 +135,8 @@ def _declared(declaration: str) -> tuple[str, Any] | None:
     if not (read := _READERS.get(name := name.strip())):
         return None
     text, important, _ = text.partition("!")
+    if name in ("height", "max-height") and _TINY < (_pixels(text.strip()) or 0) < _LOW:
+        return "low", True
     if (value := read(" ".join(text.split())[:300])) is None:
         return None
     return important + _SAME.get(name, name), value

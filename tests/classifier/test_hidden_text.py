@@ -162,9 +162,15 @@ def test_text_that_some_clients_show_is_judged_without_other_hidden_text(trick):
 
 
 @pytest.mark.parametrize(
-    "trick", [sheet("@media (max-width:600px){.k{display:none}}"), styled("mso-hide:all")]
+    "trick",
+    [
+        sheet("@media (max-width:600px){.k{display:none}}"),
+        *map(
+            styled, ["mso-hide:all", "color:#ddd", "font-size:6px", "height:20px;overflow:hidden"]
+        ),
+    ],
 )
-def test_text_that_some_clients_hide_cannot_pay_for_the_rest(trick):
+def test_text_that_some_readers_miss_cannot_pay_for_the_rest(trick):
     message = page(trick.replace("PAD", PADDING) + PITCH)
     assert "minutes" in message.text and message.attached == (PITCH,)
 

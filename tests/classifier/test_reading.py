@@ -72,6 +72,11 @@ def test_line_ends_change_no_feature(lines):
     assert slots(b"\n".join(lines)) == slots(b"\r\n".join(lines))
 
 
+def test_line_ends_do_not_change_a_title_above_the_headers():
+    raw = b"Saved mail\nFrom: a@b.org\nSubject: x\n\nhi"
+    assert read(raw) == read(raw.replace(b"\n", b"\r\n"))
+
+
 def test_a_file_saved_with_cr_alone_reads_the_same():
     raw = multipart(b"mixed", html("<p>one\ntwo</p>"))
     assert slots(raw.replace(b"\n", b"\r")) == slots(raw)
@@ -239,3 +244,9 @@ def test_claiming_to_be_a_list_hides_neither_sender_nor_text():
         b"____\nOur mailing list has a prize for you"
     )
     assert message.sender == "Bank via Us <a@b.org>" and message.text.endswith("prize for you")
+
+
+def test_filler_cannot_push_out_a_boundary():
+    filler = b" a=b;" * mime.MAX_HEADER
+    raw = multipart(b"mixed", b"Content-Transfer-Encoding: base64\n\naGVsbG8=")
+    assert words(raw.replace(b" boundary=b", filler + b" boundary=b;" + filler)) == ["hello"]
