@@ -8,6 +8,7 @@ import json
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 
@@ -25,7 +26,6 @@ from classifier.scoring.verdict import DEFAULT_THRESHOLD
 from classifier.study.evaluation import metrics
 from classifier.study.evaluation.predictions import Predictions, ham_spam_scores
 
-_CORRECTIONS = 50
 _REPORTS = 500
 _FLAGGED = np.log(DEFAULT_THRESHOLD / (1 - DEFAULT_THRESHOLD))
 _BOGOFILTER_FLAGGED = 0.99  # its default
@@ -39,7 +39,10 @@ class Stream:
         self.mail = list(Sources().documents([str(index)]))[:limit]
         self.is_spam = np.array([document.label == "spam" for document in self.mail])
         self.base = loading.load(models / f"{self.name}.model" if models else "")
-        self.unlearned = self.tested(self.base, [], range(len(self.mail)))
+
+    @cached_property
+    def unlearned(self) -> np.ndarray:
+        return self.tested(self.base, [], range(len(self.mail)))
 
     def replayed(self, base: Model) -> np.ndarray:
         return np.array([log_odds for _, log_odds in replay(Scorer(base), self.mail)])
@@ -55,20 +58,22 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument("--models", type=Path, help="holds STREAM.model (default: the shipped one)")
     parser.add_argument("--cache", type=Path, help="a folder that keeps bogofilter's scores")
     parser.add_argument("--messages", type=int, help="at most, of each stream")
+    parser.add_argument("--streams", nargs="+", help="their names (default: all)")
+    parser.add_argument("--alone", action="store_true", help="without bogofilter")
+    parser.add_argument("--brief", action="store_true", help="only the first table")
     args = parser.parse_args(argv)
     tables: dict[str, dict[str, Row]] = {}
     for index in sorted(args.corpus.glob("*/*/stream.index")):
-        if not {"ham", "spam"} <= set(index.read_text().split()):
+        is_chosen = not args.streams or index.parent.name in args.streams
+        if not (is_chosen and {"ham", "spam"} <= set(index.read_text().split())):
             continue
         stream = Stream(index, args.models, args.messages)
-        replayed = stream.replayed(stream.base)
-        rows = {
-            "Errors in replay": _replay(stream, replayed, _bogofilter(stream.mail, args.cache)),
-            "Only wrong verdicts are taught": _only_corrected(stream),
-            "Errors after 50 corrections": _corrected(stream, replayed),
-            "Errors on the rest, after learning the first 30%": _first_part(stream),
-            "Errors on one class, after 500 lessons of the other": _one_sided(stream),
-        }
+        rows = {"Errors in replay": _replay(stream)}
+        if not args.alone:
+            rows["Errors in replay"] |= _of_peer(stream, args.cache)
+        if not args.brief:
+            rows["Errors on the rest, after learning the first 30%"] = _first_part(stream)
+            rows["Errors on one class, after 500 lessons of the other"] = _one_sided(stream)
         for title, row in rows.items():
             tables.setdefault(title, {})[stream.name] = row
     for title, table in tables.items():
@@ -94,64 +99,26 @@ def _errors(scores: np.ndarray, is_spam: np.ndarray, threshold: float = 0) -> in
     return int(((scores >= threshold) != is_spam).sum())
 
 
-def _replay(stream: Stream, ours: np.ndarray, theirs: np.ndarray) -> Row:
-    is_spam = stream.is_spam
+def _replay(stream: Stream) -> Row:
+    is_spam, ours = stream.is_spam, stream.replayed(stream.base)
     tested = Predictions(HAM_SPAM, [], is_spam.astype(int), ham_spam_scores(ours))
     stated, happened, sizes = metrics.reliability(tested)
     return {
         "Messages": len(ours),
         "Likelier class": _errors(ours, is_spam),
         "From no model": _errors(stream.replayed(loading.load("none")), is_spam),
-        "bogofilter, 0.5": int(((theirs > 0.5) != is_spam).sum()),
         "Verdict": _errors(ours, is_spam, _FLAGGED),
         "Of them ham": int((ours[~is_spam] >= _FLAGGED).sum()),
-        "bogofilter, verdict": _errors(theirs, is_spam, _BOGOFILTER_FLAGGED),
         "Calibration error, %": 100 * float(np.average(abs(stated - happened), weights=sizes)),
     }
 
 
-def _only_corrected(stream: Stream) -> Row:
-    """As a user does who moves mail into and out of Junk. Unsure mail stays in the inbox."""
-
-    def corrects(document: Document, log_odds: float) -> bool:
-        return bool(log_odds >= _FLAGGED) != (document.label == "spam")
-
-    scores = np.array(
-        [odds for _, odds in replay(Scorer(stream.base), stream.mail, teaches=corrects)]
-    )
-    is_spam = stream.is_spam
-    late = is_spam & (np.arange(len(scores)) >= len(scores) // 2)
-    row: Row = {}
-    for name, chosen in ("Ham flagged", ~is_spam), ("Spam missed", is_spam), ("Missed late", late):
-        for who, odds in ("", scores), (", base alone", stream.unlearned):
-            wrong = _errors(odds[chosen], is_spam[chosen], _FLAGGED)
-            row[f"{name}{who}, %"] = 100 * wrong / max(chosen.sum(), 1)
-    return row
-
-
-def _corrected(stream: Stream, replayed: np.ndarray) -> Row:
-    """On the mail after the 50th error: the base's if all is taught, else the filter's own."""
-    is_spam = stream.is_spam
-    taught: list[Document] = []
-
-    def corrects(document: Document, log_odds: float) -> bool:
-        if wrong := (log_odds >= 0) != (document.label == "spam") and len(taught) < _CORRECTIONS:
-            taught.append(document)
-        return wrong
-
-    sparing = np.array(
-        [odds for _, odds in replay(Scorer(stream.base), stream.mail, teaches=corrects)]
-    )
-    row: Row = {}
-    for name, scores, counted in (
-        ("Everything taught", replayed, stream.unlearned),
-        ("Only those 50 taught", sparing, sparing),
-    ):
-        wrong = np.flatnonzero((counted >= 0) != is_spam)[:_CORRECTIONS]
-        rest = slice(wrong.max(initial=-1) + 1, None)
-        row[name] = _errors(scores[rest], is_spam[rest])
-        row[f"{name}: base alone"] = _errors(stream.unlearned[rest], is_spam[rest])
-    return row
+def _of_peer(stream: Stream, cache: Path | None) -> Row:
+    theirs = _bogofilter(stream.mail, cache)
+    return {
+        "bogofilter, 0.5": int(((theirs > 0.5) != stream.is_spam).sum()),
+        "bogofilter, verdict": _errors(theirs, stream.is_spam, _BOGOFILTER_FLAGGED),
+    }
 
 
 def _first_part(stream: Stream) -> Row:

@@ -70,7 +70,7 @@ def plan(path: Path, heads: dict[str, Head]) -> list[Job]:
     for user, head in heads.items():
         name = file_name(user)
         jobs.append(Job(name, user, Stamp(*head, below if user else ""), found.get(name)))
-    _tidy(path, {job.name: job.wanted for job in jobs})
+    _tidy(path, found, {job.name: job.wanted for job in jobs})
     return sorted((job for job in jobs if job.found != job.wanted), key=_urgency)
 
 
@@ -107,14 +107,15 @@ def _stamps(path: Path) -> dict[str, Stamp]:
     """Of each layer that has both its file and its stamp."""
     files, stamps = set(os.listdir(path)), {}
     for file in files:
-        with suppress(ValueError):
-            name, position, rewrites, below = file.split(".")
-            if name in files:
+        name, *parts = file.split(".")
+        if len(parts) == len(Stamp._fields) and name in files:
+            position, rewrites, below = parts
+            with suppress(ValueError):
                 stamps[name] = Stamp(int(position), int(rewrites), below)
     return stamps
 
 
-def _tidy(ours: Path, wanted: dict[str, Stamp]) -> None:
+def _tidy(ours: Path, found: dict[str, Stamp], wanted: dict[str, Stamp]) -> None:
     """Removes half-written files, old bases, and all that stems from forgotten lessons."""
     others = [path for path in ours.parent.iterdir() if path != ours and not path.is_symlink()]
     others.sort(key=lambda path: path.stat().st_mtime, reverse=True)
@@ -122,7 +123,7 @@ def _tidy(ours: Path, wanted: dict[str, Stamp]) -> None:
         shutil.rmtree(path, ignore_errors=True)
     for path in ours, *filter(Path.is_dir, others[: _BASES_KEPT - 1]):
         kept = {CHECKED}
-        for name, stamp in _stamps(path).items():
+        for name, stamp in (found if path == ours else _stamps(path)).items():
             if name in wanted and stamp.leads_to(wanted[name]):
                 kept |= {name, stamp.file(name), name + SAVED}
             elif name in wanted and path == ours:  # it goes on scoring until it has a successor
