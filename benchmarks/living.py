@@ -31,6 +31,7 @@ class User(NamedTuple):
     reports: float  # the share of missed spam
     leaves: float  # of the rest: it is read and left in the inbox
     rescues: float  # of junked good mail
+    away: range = range(0)  # while these messages come. All are dealt with afterwards
 
 
 USERS = {
@@ -38,6 +39,7 @@ USERS = {
     "diligent": User(1, 0, 1),
     "never opens Junk": User(0.5, 0.2, 0),
     "never reports": User(0, 0.2, 0.7),
+    "a month away": User(0.5, 0.2, 0.7, range(1000, 4000)),
 }
 
 
@@ -80,20 +82,21 @@ def _items(scorer: Scorer, indexes: Iterable[Path]) -> list[Item]:
 
 def _lived(scorer: Scorer, items: Sequence[Item], user: User, infers: bool) -> str:
     pupil, chance, wrong = Pupil(scorer), random.Random(1), {"ham": 0, "spam": 0}
-    corrected: dict[int, Item] = {}
-    left: dict[int, tuple[Item, float]] = {}
+    corrected: dict[int, list[Item]] = defaultdict(list)
+    left: dict[int, list[tuple[Item, float]]] = defaultdict(list)
     for now, item in enumerate(items):
-        if due := corrected.pop(now, None):
+        for due in corrected.pop(now, ()):
             pupil.learn(*due)
-        if resting := left.pop(now, None):
+        for resting in left.pop(now, ()):
             _settle(pupil, *resting)
         log_odds, acts, keeps = pupil.log_odds(item.mail), chance.random(), chance.random()
         is_spam, junked = item.label == "spam", log_odds >= _JUNKED
+        seen = user.away.stop if now in user.away else now
         wrong[item.label] += junked != is_spam
         if junked != is_spam and acts < (user.reports if is_spam else user.rescues):
-            corrected[now + _CORRECTED_AFTER] = item
+            corrected[seen + _CORRECTED_AFTER].append(item)
         elif infers and (junked or keeps < (user.leaves if is_spam else _KEPT)):
-            left[now + _SETTLED_AFTER] = item, log_odds
+            left[seen + _SETTLED_AFTER].append((item, log_odds))
     return f"{wrong['spam']:,} + {wrong['ham']:,}"
 
 

@@ -6,6 +6,7 @@ from classifier.labels import Proof
 from classifier.layers.copies import Taught
 
 _BETTER = 1.0  # log odds by which genuine mail looks better than its clone, at the least
+_GOOD = -0.5  # a score under this speaks for the message
 
 
 def shares_label(lesson: Taught, origin: int, proof: Proof) -> bool:
@@ -17,10 +18,11 @@ def shares_label(lesson: Taught, origin: int, proof: Proof) -> bool:
     return origin == lesson.origin and not outranks
 
 
-def is_campaign(lessons: Sequence[Taught], below: float, proof: Proof) -> bool:
+def is_campaign(lessons: Sequence[Taught], below: float, apart: float, proof: Proof) -> bool:
     """Whether a near copy of other senders' lessons is more of the same spam.
 
-    Else it may be the genuine mail, of which the user has reported clones.
+    Else it may be the genuine mail, of which the user has reported clones. `apart` is its
+    score without what those lessons taught.
     """
     alike = [
         lesson
@@ -29,5 +31,5 @@ def is_campaign(lessons: Sequence[Taught], below: float, proof: Proof) -> bool:
         and (proof != "verified" or lesson.proof == "verified")
         and below > lesson.below - _BETTER
     ]
-    needed = 1 if below >= 0 else 2  # senders, where the model suspects it and where it does not
+    needed = 1 if apart > _GOOD else 2  # senders
     return all(one.is_spam for one in lessons) and len({one.origin for one in alike}) >= needed

@@ -47,7 +47,7 @@ class Taught(NamedTuple):
     origin: int
     proof: Proof
     below: float  # its log odds without the layer
-    moved: float  # how far it moved its own weights' sum
+    wanted: float  # what the weights would have added before it was learned; NaN if it was not
 
     def row(self) -> tuple[float, ...]:
         return *self[:4], _PROOFS.index(self.proof), *self[5:]

@@ -93,9 +93,11 @@ class Layer(NamedTuple):
         own = next((one for one in near[::-1] if clones.shares_label(one, origin, proof)), None)
         if own and not own.is_spam:
             return min(log_odds, -sure), "like a message taught as ham"
-        if own or clones.is_campaign(near, below, proof):
+        # One of the two may be a clone, so the weights count as they did before those lessons.
+        for one in near:
+            if wanted > one.wanted if one.is_spam else wanted < one.wanted:
+                wanted = one.wanted
+        apart = self.balance.log_odds(below, max(wanted, 0.0) if proof == "forged" else wanted)
+        if own or clones.is_campaign(near, below, apart, proof):
             return max(log_odds, sure), "like a message taught as spam"
-        # One of the two may be a clone, so what those lessons did to the weights is taken back.
-        moved = sum(one.moved for one in near if one.moved * wanted > 0)
-        wanted = wanted - moved if abs(moved) < abs(wanted) else 0
-        return self.balance.log_odds(below, wanted), "like a lesson, but from another sender"
+        return apart, "like a lesson, but from another sender"

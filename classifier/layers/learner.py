@@ -7,6 +7,7 @@ of the scores below have shown a need for them. The result depends on the order 
 and never on how they are cut into batches or on when the learner was saved.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import NamedTuple, Self
@@ -41,9 +42,9 @@ _MOST = 60_000  # under what 16 bits hold
 _PIECE = 1 << 16  # slots whose weights are worked out together, which bounds the memory
 
 
-# Whether a lesson was a correction, and how far it moved its own score at full trust.
+# Whether a lesson was a correction, and what the weights would have added to it before.
 Effect = tuple[bool, float]
-NO_EFFECT = True, 0.0
+NO_EFFECT = True, math.nan
 
 
 class Prepared(NamedTuple):
@@ -154,7 +155,7 @@ class Learner:
         totals.has_given_ham |= not (is_spam or inferred)
         totals.lessons[is_spam] += 1
         totals.needs[is_spam] += margin < _UNSURE
-        moved, shortfall = 0.0, _MARGIN - sign * (below + wanted)
+        shortfall = _MARGIN - sign * (below + wanted)
         if shortfall > 0:
             weight = _INFERRED if inferred else _GIVEN
             reach = float(values.dot(values)) + _DOUBT_RATE * below * below + _SLACK
@@ -163,10 +164,8 @@ class Learner:
             totals.doubt = min(max(totals.doubt - step * _DOUBT_RATE * below, 0.0), _MOST_DOUBT)
             totals.novel_ham += not is_spam
             self._count(slots, int(is_spam), weight)
-            if not inferred:
-                moved = float(values.dot(self._weights(slots))) - totals.doubt * below - wanted
         self._balance = self._balanced()
-        return min(margin, sign * below) < _UNSURE, moved
+        return min(margin, sign * below) < _UNSURE, wanted
 
     def _count(self, slots: np.ndarray, label: int, weight: int) -> None:
         totals = self._totals

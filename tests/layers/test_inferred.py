@@ -1,5 +1,7 @@
 """Lessons that were inferred from mail left where it was."""
 
+import re
+
 import pytest
 
 from classifier.layers import deriving, preparing
@@ -55,6 +57,15 @@ def test_no_number_of_inferred_lessons_outranks_a_correction(site, topic, inferr
     site.teach(given, [raw])
     site.infer(inferred, [near_copy(raw), *many(topic, 200, 1)])
     assert site.verdicts([raw, near_copy(raw)]) == {given}
+
+
+def test_one_rescue_frees_a_newsletter_that_lay_in_junk_for_weeks(site):
+    rescued, *issues = (re.sub(b"From: .*", b"From: a@news.example", m) for m in many("pills", 40))
+    site.teach_both(many("work", 20), many("loans", 20))
+    site.infer("spam", issues[:30])
+    assert site.verdicts(issues[30:]) == {"spam"}
+    site.teach("ham", [rescued])
+    assert "spam" not in site.verdicts(issues[30:])
 
 
 def test_a_later_move_undoes_an_inferred_lesson(tmp_path):
