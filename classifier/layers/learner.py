@@ -33,9 +33,8 @@ _NARROW = 20  # ham is all of a kind if under one lesson in so many changes the 
 _ENOUGH = 500  # lessons, past which more of the same ham makes it no narrower
 _HEAD_START = 0.3  # lessons, so that a blank model leans to the only class that it has met
 _CONTRARY = 2.0  # an inferred lesson that the layer has wrong by more is passed over
-# Inferred spam counts from this score below the layer. The first is for a log with no given ham,
-# where perhaps nobody looks in Junk. The second is just under what a blank model gives.
-_SUSPECT_UNWATCHED, _SUSPECT = 4.0, -0.2
+_PLAIN = 4.0  # a score below the layer that needs nobody to check it
+_SUSPECT = -0.2  # just under what a blank model gives
 
 _GIVEN, _INFERRED = 2, 1  # what a lesson adds to the counts
 _MOST = 60_000  # under what 16 bits hold
@@ -79,12 +78,12 @@ class _Totals:
     """Each list has a place for ham and one for spam."""
 
     lessons: list[int] = field(default_factory=lambda: [0, 0])
+    given: list[int] = field(default_factory=lambda: [0, 0])
     needs: list[int] = field(default_factory=lambda: [0, 0])
     counted: list[int] = field(default_factory=lambda: [0, 0])  # no feature's count is higher
     lengths: list[int] = field(default_factory=lambda: [2000, 2000])  # the sum of the counts
     doubt: float = 0.0
     novel_ham: int = 0  # lessons that changed the weights
-    has_given_ham: bool = False
 
 
 class Learner:
@@ -147,12 +146,9 @@ class Learner:
         totals, sign = self._totals, 1 if is_spam else -1
         wanted = self._balance.wanted(below, float(values.dot(self._weights(slots))))
         margin = sign * self._balance.log_odds(below, wanted)
-        # Silence may confirm a score, but not overturn it. Nor may it confirm what lessons alone
-        # have junked: if nobody looks in Junk, that would feed on itself.
-        least = _SUSPECT if totals.has_given_ham else _SUSPECT_UNWATCHED
-        if inferred and (margin < -_CONTRARY or (is_spam and below < least)):
+        if inferred and not self._is_credible(below, margin, is_spam):
             return NO_EFFECT
-        totals.has_given_ham |= not (is_spam or inferred)
+        totals.given[is_spam] += not inferred
         totals.lessons[is_spam] += 1
         totals.needs[is_spam] += margin < _UNSURE
         shortfall = _MARGIN - sign * (below + wanted)
@@ -166,6 +162,14 @@ class Learner:
             self._count(slots, int(is_spam), weight)
         self._balance = self._balanced()
         return min(margin, sign * below) < _UNSURE, wanted
+
+    def _is_credible(self, below: float, margin: float, is_spam: bool) -> bool:
+        """For an inferred lesson. Silence may confirm a score, but must not feed on itself."""
+        if margin < -_CONTRARY:
+            return False
+        if not self._totals.given[not is_spam]:  # perhaps nobody corrects this kind of mistake
+            return (below if is_spam else -below) >= _PLAIN
+        return not is_spam or below >= _SUSPECT  # what lessons alone have junked proves nothing
 
     def _count(self, slots: np.ndarray, label: int, weight: int) -> None:
         totals = self._totals

@@ -59,6 +59,13 @@ def test_no_number_of_inferred_lessons_outranks_a_correction(site, topic, inferr
     assert site.verdicts([raw, near_copy(raw)]) == {given}
 
 
+@pytest.mark.parametrize(("label", "side"), [("ham", -1), ("spam", 1)])
+def test_where_nobody_ever_objects_a_close_verdict_is_not_confirmed(site, label, side):
+    close, before = leaning(site, "loans", 40, side), site.scores(PROBES)
+    site.infer(label, close)
+    assert site.scores(PROBES) == before
+
+
 def test_one_rescue_frees_a_newsletter_that_lay_in_junk_for_weeks(site):
     rescued, *issues = (re.sub(b"From: .*", b"From: a@news.example", m) for m in many("pills", 40))
     site.teach_both(many("work", 20), many("loans", 20))
