@@ -37,6 +37,7 @@ Sender = Callable[[Sequence[bytes]], None]
 _LESSONS = 1500
 # Both make every door use the lessons of the user that the clients name.
 _SETTINGS = 'local_domains = ["example.net"]\nspamd_tell_over_tcp = true\n'
+_SETTLING = 1.1  # seconds in which the history is written, which counts too
 _SINK = ("127.0.0.1", 10026)
 
 
@@ -55,7 +56,7 @@ class Bench:
             "small": [mail.path for mail in harness.sample(corpus, harness.SMALL, 400)],
             "modern HTML": [mail.path for mail in harness.sample(corpus, harness.MODERN, 200)],
         }
-        for size, copies in ((1, 12), (25, 1)):
+        for size, copies in ((1, 48), (25, 2)):
             (folder / f"{size}.eml").write_bytes(harness.large_message(size))
             self.files[f"{size} MB"] = [folder / f"{size}.eml"] * copies
         self.mail = {
@@ -124,6 +125,7 @@ def _per_cpu_second(
     before = harness.cpu_seconds(processes)
     with ThreadPoolExecutor(senders) as pool:
         list(pool.map(send, shares))
+    time.sleep(_SETTLING)
     return len(mail) / (harness.cpu_seconds(processes) - before)
 
 

@@ -19,6 +19,7 @@ from classifier.mail import verdicts
 KEY_FILE = "seal.key"
 OWN = "own"  # sealed in place of a verdict
 _KEY_BYTES = 32
+_NEAR_THE_TOP = 64 * 1024
 _OF_MESSAGE = 16  # of the 24 digits
 
 
@@ -53,7 +54,7 @@ def opened(
     key: bytes | None, raw: bytes, user: str, identify: Callable[[], bytes]
 ) -> Sealed | None:
     """What the message's mark says, if its seal holds in the mailbox of `user`."""
-    mark = verdicts.mark(raw)
+    mark = verdicts.mark(raw) if raw.find(b"seal=", 0, _NEAR_THE_TOP) >= 0 else None
     if key is None or mark is None or not mark.seal:
         return None
     own, identity = mark[:2] == ("ham", None), identify()

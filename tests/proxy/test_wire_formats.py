@@ -120,3 +120,11 @@ def test_relay_forms(text, place):
 def test_a_mistyped_server_is_not_taken_for_a_maildir(text):
     with pytest.raises(ValueError, match="smtp://HOST:PORT"):
         parse_relay(text)
+
+
+@given(st.lists(st.sampled_from([b".", b"\r", b"\n", b"\r\n", b"a"]), max_size=20), st.data())
+def test_a_spliced_message_goes_out_as_the_whole_would(pieces, data):
+    message = b"".join(pieces)
+    cut, block = data.draw(st.integers(0, len(message))), data.draw(st.integers(1, 9))
+    spliced = on_the_wire(b"old" + message[cut:], block, opening=message[:cut], start=3)
+    assert b"".join(spliced) == b"".join(on_the_wire(message))

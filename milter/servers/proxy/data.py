@@ -6,8 +6,8 @@ except in front of a dot: servers disagree on what that dot means, so it goes ou
 
 import re
 from collections.abc import Iterator
-
-from milter.servers.pieces import Pieces
+from io import BytesIO
+from typing import NamedTuple
 
 BLOCK = 256 * 1024
 END = b".\r\n"
@@ -21,13 +21,25 @@ _STUFFING = re.compile(rb"\n\.(?:(?<=\r\n\.)|(?=\.))")
 _LONE_DOT_AFTER_CR = re.compile(rb"\r\.(?![^\r\n])")
 
 
+class Spliced(NamedTuple):
+    """A message with a new head, which is sent without being copied whole."""
+
+    raw: bytes
+    head: bytes
+    rest: int  # where the unchanged part of `raw` starts
+
+    @property
+    def size(self) -> int:
+        return len(self.head) + len(self.raw) - self.rest
+
+
 class DataReader:
     """Collects one message. Past `limit` it keeps nothing, and only looks for the end."""
 
     def __init__(self, limit: int) -> None:
         self.size = 0
         self._limit = limit
-        self._kept: Pieces | None = Pieces()
+        self._kept: BytesIO | None = BytesIO()
         self._held = b"\r\n"  # the end of the DATA line, so that the first line is like any other
         self._skip = 2
 
@@ -59,21 +71,30 @@ class DataReader:
         if self.size > self._limit:
             self._kept = None
         elif self._kept:
-            self._kept.add(text[self._skip :])
+            self._kept.write(memoryview(text)[self._skip :])
         self._skip = 0
 
 
-def on_the_wire(message: bytes, block: int = BLOCK) -> Iterator[bytes | memoryview]:
-    """The message with its dots doubled, in blocks. The last one holds the final dot."""
-    start, lead = 0, b"." * message.startswith(b".")
-    # Each block ends just before a line end, so no dot is parted from what gives it meaning.
-    while (end := message.find(b"\n", start + block + 1)) >= 0:
-        end = _before_cr(message, end)
+def on_the_wire(
+    message: bytes, block: int = BLOCK, *, opening: bytes = b"", start: int = 0
+) -> Iterator[bytes | memoryview]:
+    """`opening` and message[start:] with dots doubled, in blocks. The last has the final dot."""
+    end = _block_end(message, start + block)
+    first = opening + message[start:end]
+    text = _stuffed(first, 0, len(first))
+    text = b"." + text if first.startswith(b".") else text
+    ending = message if end < len(message) else first
+    while end < len(message):
+        yield text
+        start, end = end, _block_end(message, end + block)
         text = _stuffed(message, start, end)
-        yield lead + text if lead else text
-        start, lead = end, b""
-    line_end = b"" if message.endswith(b"\r\n") or not message else b"\r\n"
-    yield b"".join((lead, _stuffed(message, start, len(message)), line_end, END))
+    yield b"".join((text, b"" if ending.endswith(b"\r\n") or not ending else b"\r\n", END))
+
+
+def _block_end(message: bytes, after: int) -> int:
+    """Just before a line end, so that no dot is parted from what gives it meaning."""
+    end = message.find(b"\n", after + 1)
+    return len(message) if end < 0 else _before_cr(message, end)
 
 
 def _leading_dot(text: bytes, start: int, end: int) -> int:

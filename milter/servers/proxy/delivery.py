@@ -7,6 +7,7 @@ from pathlib import Path
 
 from milter.mailboxes.maildir import writing
 from milter.servers.proxy import replies
+from milter.servers.proxy.data import Spliced
 from milter.servers.proxy.envelope import Command
 from milter.servers.proxy.replies import Reply
 
@@ -42,8 +43,10 @@ class Storing:
         self._recipients += 1
         return replies.OK
 
-    async def data(self, message: bytes, answer: Callable[[Reply], None]) -> None:
-        reply = await asyncio.to_thread(self._store, message)
+    async def data(self, message: Spliced, answer: Callable[[Reply], None]) -> None:
+        reply = await asyncio.to_thread(
+            self._store, message.head + memoryview(message.raw)[message.rest :]
+        )
         for _ in range(self._recipients):
             answer(reply)
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from milter.servers.proxy import client, envelope
 from milter.servers.proxy.client import HopError, HungUpError, Link
-from milter.servers.proxy.data import END, on_the_wire
+from milter.servers.proxy.data import END, Spliced, on_the_wire
 from milter.servers.proxy.envelope import Command
 from milter.servers.proxy.replies import Reply
 from milter.settings.addresses import Hop
@@ -100,7 +100,7 @@ class Relaying:
             self._accepted.append(command.wire())
         return reply
 
-    async def data(self, message: bytes, answer: Callable[[Reply], None]) -> None:
+    async def data(self, message: Spliced, answer: Callable[[Reply], None]) -> None:
         recipients = len(self._accepted) - 1
         reply = await self._ask(_DATA)
         if reply.code != 354:
@@ -110,7 +110,7 @@ class Relaying:
         link, self._link = self._link, None
         assert link
         try:
-            await link.send(on_the_wire(message))
+            await link.send(on_the_wire(message.raw, opening=message.head, start=message.rest))
             for number in range(recipients):
                 if number == 0 or self._relay.hop.lmtp:
                     reply = _for_client(await link.reply(FINAL_SECONDS), END)

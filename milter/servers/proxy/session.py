@@ -16,6 +16,7 @@ from milter.servers.access import is_own_server
 from milter.servers.connections import Listening
 from milter.servers.proxy import envelope, replies
 from milter.servers.proxy.client import HopError
+from milter.servers.proxy.data import Spliced
 from milter.servers.proxy.replies import Reply
 from milter.servers.proxy.target import Target, Transaction, size_limit
 from milter.servers.proxy.wire import Wire
@@ -179,10 +180,11 @@ class Session(Wire):
             return replies.UNSCORED if outcome.action == "defer" else replies.SPAM
         if self.door.submissions:
             self.door.submissions.note(raw, facts)
-        message = tagging.tag(raw, outcome)
-        if len(raw) <= size_limit(self._target) < len(message):
+        message = Spliced(raw, *tagging.tagged_head(raw, outcome))
+        if len(raw) <= size_limit(self._target) < message.size:
             log.warning("%s: left a message untagged to fit the next hop's SIZE", self.door.name)
-            message = tagging.tag(raw, outcome._replace(headers=[], subject_tag=""))
+            plain = outcome._replace(headers=[], subject_tag="")
+            message = Spliced(raw, *tagging.tagged_head(raw, plain))
         await transaction.data(message, answer)
         return replies.FAULT
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Protocol
 
+from milter.servers.proxy.data import Spliced
 from milter.servers.proxy.envelope import Command
 from milter.servers.proxy.replies import Reply
 
@@ -14,7 +15,7 @@ class Transaction(Protocol):
 
     async def rcpt(self, command: Command) -> Reply: ...
 
-    async def data(self, message: bytes, answer: Callable[[Reply], None]) -> None:
+    async def data(self, message: Spliced, answer: Callable[[Reply], None]) -> None:
         """Answer for each accepted recipient, in order. 2xx means that the message is safe."""
 
     def close(self) -> None:
