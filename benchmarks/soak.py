@@ -4,7 +4,7 @@
 
 The sender acts as an MTA does, and tries again after a 4xx or a broken connection. Exits with 1
 if mail is lost, changed, bounced or needlessly doubled, or if a daemon leaks. It runs in a
-namespace that has only loopback, and needs unshare, ip and mount.
+namespace that has only loopback, and needs root, Dovecot, unshare, ip and mount.
 """
 
 import argparse
@@ -27,9 +27,12 @@ from pathlib import Path
 from benchmarks import harness
 from benchmarks.soak_mail import UNKNOWN, Ledger, message
 from benchmarks.soak_site import RELAY_TIMEOUT, Site, Trouble, Usage
+from milter.filtering.history.reading import History
 from milter.mailboxes.maildir import writing
+from milter.settings import Settings
 from tests.support import clients
-from tests.support.doors import FORGERIES
+from tests.support.doors import FORGERIES, GTUBE
+from tests.support.hosted import JUNK, USER
 from tests.support.programs import wait_until
 
 # Of each 500 messages.
@@ -40,14 +43,15 @@ _SHARES = {
     "lmtp to lmtp": 80,
     "smtp to Maildir": 45,
     "milter": 75,
-    "spamd": 65,
+    "spamd": 50,
+    "imap": 15,
     "watcher": 24,
     "pipe": 1,
 }
 _ROUTES = random.Random(1).sample(list(_SHARES), 500, counts=list(_SHARES.values()))
 _SENDERS = 16
 _ANYONE = "user@example.org"
-_LOSSES = ("lost", "damaged", "untagged", "bounced", "duplicated", "stuck", "leaked")
+_LOSSES = ("lost", "damaged", "untagged", "bounced", "duplicated", "unrecorded", "stuck", "leaked")
 _SPARE_MEMORY = 1.25  # allocators keep some of what they free, and the watcher's index grows
 
 
@@ -98,7 +102,7 @@ class Queue:
         route, key = route_of(number), (threading.get_ident(), route_of(number))
         ways = {"milter": self._milter, "spamd": self._spamd, "watcher": self._watcher}
         try:
-            (ways | {"pipe": self._pipe}).get(route, self._smtp)(number, key)
+            (ways | {"pipe": self._pipe, "imap": self._imap}).get(route, self._smtp)(number, key)
             keep = self.site.chance.random() < 0.8
         except OSError:
             keep = False
@@ -193,6 +197,11 @@ class Queue:
         writing.deliver(self.site.watched, raw)
         self._settle(number, _ANYONE)
 
+    def _imap(self, number: int, key: tuple[int, str]) -> None:
+        with self.site.appending:
+            self.site.hosted.append("INBOX", message(number))
+        self._settle(number, _ANYONE)
+
     def _returned(self, number: int, copy: bytes) -> None:
         self._settle(number, _ANYONE)
         self.ledger.arrive(copy, _ANYONE)
@@ -224,12 +233,39 @@ def read_mailboxes(site: Site) -> None:
 
     with suppress(AssertionError):  # the ledger will name what is left
         wait_until(watcher_is_done, timeout=90)
+        site.hosted.append("INBOX", b"Subject: last\n\n" + GTUBE)
+        wait_until(partial(_last_is_filed, site), timeout=180)
     for running in site.daemons:
         if running.stop() != 0 or "Traceback" in running.log():
             fault = running.log().partition("Traceback")[2][:2000]
             site.ledger.problems.append(f"crashed: {fault}")
     for path in site.mailbox(site.stored) + site.mailbox(site.watched):
         site.ledger.arrive(path.read_bytes(), _ANYONE)
+    for folder in "INBOX", JUNK:
+        for copy in site.hosted.server.messages(USER, folder):
+            if not copy.startswith(b"Subject: last"):
+                site.ledger.lie(copy.replace(b"\r\n", b"\n"), _ANYONE, folder == JUNK)
+
+
+def _last_is_filed(site: Site) -> bool:
+    time.sleep(0.2)
+    site.hosted.client.select_folder(JUNK)
+    return bool(site.hosted.client.search(["SUBJECT", "last"]))
+
+
+def read_histories(site: Site) -> None:
+    """Every message that a listening door has acknowledged must be on record."""
+    histories = (History(Settings(state=str(state))).search(limit=10**7) for state in site.states)
+    subjects = {entry.subject for entries in histories for entry in entries}
+    for number in {number for number, _ in site.ledger.acknowledged}:
+        if f"Note {number}" in subjects:
+            continue
+        if route_of(number) in ("watcher", "imap", "pipe"):  # they act first, and record after
+            site.ledger.note(
+                f"left out of the history by a kill or a full disk: {route_of(number)}"
+            )
+        else:
+            site.ledger.problems.append(f"unrecorded: {number}")
 
 
 def soak(folder: Path, messages: int, ledger: Ledger) -> dict[str, Usage]:
@@ -238,6 +274,7 @@ def soak(folder: Path, messages: int, ledger: Ledger) -> dict[str, Usage]:
         site = Site(folder, stack, ledger)
         queue, warm, late = Queue(site, pool), min(2000, messages // 3), messages * 2 // 3
         troubles = [site.stall, site.outage, site.new_model, site.full_disk, site.hang_ups]
+        troubles += [site.failing_dns, site.new_rules]
         queue.run(range(warm), [nullcontext])
         usage = {f"After the first {warm:,}": (baseline := settled(site))}
         # No kills yet, as a new process would hide the leaks of the old.
@@ -247,6 +284,7 @@ def soak(folder: Path, messages: int, ledger: Ledger) -> dict[str, Usage]:
         queue.run(range(late, messages), [partial(site.kill, during=t) for t in troubles])
         usage["At the end"] = settled(site, baseline)
         read_mailboxes(site)
+        read_histories(site)
     ledger.close()
     return usage
 

@@ -8,6 +8,7 @@ from collections import Counter
 from tests.support.doors import FORGERIES, GTUBE, untagged
 
 UNKNOWN = "unknown@example.org"  # the one recipient whom the next hops refuse for good
+BLOCKED = "blocked.example"  # by a rule of the site
 _WORDS = b"minutes invoice garden offer parcel meeting caf\xc3\xa9 \xff free report .".split()
 _NUMBER = re.compile(rb"Message-ID: <(\d+)@")
 _TAGGED = re.compile(
@@ -22,8 +23,14 @@ def message(number: int, forged: bool = True) -> bytes:
     lines += [GTUBE] * (number % 5 == 0) + [b"x" * 3000] * (number % 11 == 0)
     lines += [b"." + b"A" * 75] * (20_000 if number % 499 == 0 else 0)
     forgeries = FORGERIES if forged and number % 7 == 0 else b""
-    head = b"From: office@example.net\n%sSubject: Note %d\nMessage-ID: <%d@example.net>\n\n"
-    return head % (forgeries, number, number) + b"\n".join(lines) + b"\n"
+    lines += [b"http://www.shop%d.example/" % number] * (number % 23 == 0)  # a new name to look up
+    domain = BLOCKED.encode() if number % 17 == 0 else b"example.net"
+    head = b"From: office@%s\n%sSubject: Note %d\nMessage-ID: <%d@example.net>\n\n"
+    return head % (domain, forgeries, number, number) + b"\n".join(lines) + b"\n"
+
+
+def _is_spam(number: int) -> bool:
+    return number % 5 == 0 or number % 17 == 0
 
 
 class Ledger:
@@ -54,8 +61,16 @@ class Ledger:
         self.count(self.arrived, (number, recipient))
         if untagged(copy) != message(number, forged=False) or copy.count(b"X-Spam-Flag") > 1:
             self.problems.append(f"damaged: {number}")
-        elif not (tags := _TAGGED.match(copy)) or (GTUBE in copy and tags[1] != b"YES"):
+        elif not (tags := _TAGGED.match(copy)) or (_is_spam(number) and not tags[1]):
             self.problems.append(f"untagged: {number}: {copy[:100]!r}")
+
+    def lie(self, copy: bytes, recipient: str, in_junk: bool) -> None:
+        """As `arrive`, for hosted mail, which is filed and never changed."""
+        self.count(self.arrived, (number := int(_NUMBER.search(copy)[1]), recipient))
+        if copy != message(number):
+            self.problems.append(f"damaged: {number}")
+        elif _is_spam(number) and not in_junk:
+            self.problems.append(f"untagged: {number} was not filed")
 
     def close(self) -> None:
         """Compare what was promised with what arrived."""

@@ -1,4 +1,4 @@
-"""The soak's site: three daemons, two unreliable next hops, a small disk, and their faults."""
+"""The soak's site: three daemons, next hops, DNS, a hosted account, a small disk, and faults."""
 
 import os
 import random
@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -15,10 +16,12 @@ from typing import NamedTuple
 import psutil
 
 from benchmarks import harness
-from benchmarks.soak_mail import UNKNOWN, Ledger, message
+from benchmarks.soak_mail import BLOCKED, UNKNOWN, Ledger, message
 from classifier import files
 from milter.mailboxes.maildir import writing
 from tests.support.daemon import daemon
+from tests.support.dns import dns_server
+from tests.support.hosted import hosted
 from tests.support.next_hop import Fault, NextHop, Received, next_hop
 from tests.support.programs import ROOT, free_port, hamwise, wait_until
 
@@ -52,7 +55,7 @@ class Site:
         self.folder, self.ledger, self.chance = folder, ledger, random.Random(1)
         self.disk = folder / "disk"  # holds the state and both Maildirs
         self.disk.mkdir()
-        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=256m", "soak", self.disk], check=True)
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=512m", "soak", self.disk], check=True)
         stack.callback(subprocess.run, ["umount", "--lazy", self.disk])
         self.stored, self.watched = self.disk / "stored", self.disk / "watched"
         self.filler, self.model = self.disk / "filler", folder / "current.model"
@@ -64,12 +67,20 @@ class Site:
 
         smtp = self._unreliable(stack.enter_context(next_hop()))
         lmtp = self._unreliable(stack.enter_context(next_hop(lmtp=True, path=folder / "hop")))
+        self.dns, self.hosted = (
+            stack.enter_context(dns_server()),
+            stack.enter_context(hosted(folder)),
+        )
+        self.appending = threading.Lock()
+        self.states = [self.disk / f"state-{target}" for target in ("smtp", "lmtp", "Maildir")]
+        self._rules("block", BLOCKED)
+        watched = {"maildir": [self.watched], "imap": [self.hosted.account]}
         self.addresses: dict[str, tuple[str, int]] = {}
         self.daemons = []
         for target, doors, settings in (
             ("smtp", ("smtp", "lmtp", "milter", "spamd"), {"relay": smtp.url}),
             ("lmtp", ("smtp", "lmtp"), {"relay": lmtp.url}),
-            ("Maildir", ("smtp",), {"relay": self.stored, "maildir": [self.watched]}),
+            ("Maildir", ("smtp",), {"relay": self.stored, **watched}),
         ):
             for door in doors:
                 settings[door] = port = free_port()
@@ -77,11 +88,18 @@ class Site:
                 self.addresses[route] = "127.0.0.1", port
             settings |= {"workers": 2, "relay_timeout": RELAY_TIMEOUT, "rescan_interval": 5}
             settings |= {"state": self.disk / f"state-{target}", "model": self.model}
+            settings |= {"dns": self.dns.address, "max_history_mb": 96, "learn_settled": False}
+            settings |= {"blocklists": [{"zone": "list.example", "lists": "domains"}]}
             options = {
                 "command": [sys.executable, "-c", _COUNTING],
                 "env": os.environ | {"COUNTS": str(folder)},
             }
             self.daemons.append(stack.enter_context(daemon(settings=settings, **options)))
+        self.daemons[-1].wait_for("which teaches the user")
+
+    def _rules(self, *words: str) -> None:
+        for state in self.states:
+            hamwise("rules", *words, "--state", state)
 
     def _small_model(self) -> bytes:
         (mail := self.folder / "lessons").mkdir()
@@ -143,6 +161,7 @@ class Site:
         self.ledger.note("both next hops down")
         hidden = (self.folder / "hop").rename(self.folder / "hidden")
         self._down = True
+        self.hosted.relay.cut()
         yield
         self._down = False
         hidden.rename(self.folder / "hop")
@@ -172,6 +191,21 @@ class Site:
                     file.write(bytes(2**16))
         yield
         self.filler.unlink()
+
+    @contextmanager
+    def failing_dns(self) -> Iterator[None]:
+        self.dns.faults[""] = fault = self.chance.choice(["silent", "servfail", "refused"])
+        self.ledger.note(f"DNS server failed: {fault}")
+        yield
+        self.dns.faults.clear()
+        self.dns.asked.clear()
+
+    @contextmanager
+    def new_rules(self) -> Iterator[None]:
+        self.ledger.note("rules changed")
+        self._rules("allow", "*@other.example")
+        yield
+        self._rules("remove", "*@other.example")
 
     @contextmanager
     def hang_ups(self) -> Iterator[None]:

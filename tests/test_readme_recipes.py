@@ -30,7 +30,7 @@ STAND_INS = {
     "bin/pipx": f"install -d ~/.local/bin; ln -s {HAMWISE} ~/.local/bin",
     "bin/systemctl": f'exec {sys.executable} -P {ROOT}/tests/support/systemctl.py "$@"',
     "bin/systemd-sysusers": 'test -f "$ROOT/etc/sysusers.d/$1"',
-    "usr/bin/python3": f'install -d "$3/bin"; ln -s {HAMWISE} "$3/bin"; ln -s /bin/true "$3/bin/pip"',
+    "usr/bin/python3": f'install -D /bin/true "$3/bin/pip"; ln -s {HAMWISE} "$3/bin"',
 }
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from classifier.errors import HamwiseError
 from milter.filtering.guard import Guard
-from milter.filtering.history.recording import Recorder
+from milter.filtering.history.recorder import Recorder
 from milter.filtering.screening import Screened, Screener
 from milter.mailboxes.maildir import homes
 from milter.mailboxes.moving import Errands

@@ -21,7 +21,7 @@ from classifier.errors import HamwiseError, SettingsError
 from classifier.private import make_folder
 from classifier.text import printable
 from milter.filtering.guard import Guard
-from milter.filtering.history.recording import Recorder
+from milter.filtering.history.recorder import Recorder
 from milter.filtering.screening import Screener
 from milter.mailboxes.moving import Errands
 from milter.running import Daemon, announce

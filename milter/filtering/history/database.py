@@ -7,7 +7,7 @@ every search: users, verdicts and identities stand in it as pieces of their own.
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -18,7 +18,8 @@ from classifier.private import make_file
 FILE = "history.sqlite"
 VERSION = 1
 _PRIVATE_USE = 0xF0000
-_MOST_PIECES = 12  # of a search text; the rest only cost time
+_WORD_LETTERS = "\u2e80"  # from here on, as in Chinese, one or two letters make a word
+_MOST_PIECES = 6  # of a search text; the rest only cost time
 
 _SCHEMA = f"""
 PRAGMA page_size = 8192;
@@ -27,7 +28,7 @@ BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS entries (
     id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL, user TEXT, identity BLOB, door TEXT,
     queue_id TEXT, recipient TEXT, sender TEXT, address TEXT, subject TEXT, message_id TEXT,
-    verdict TEXT, log_odds REAL, action TEXT, proof TEXT, reasons BLOB, words BLOB, taught TEXT,
+    verdict TEXT, log_odds REAL, action TEXT, proof TEXT, reasons TEXT, words TEXT, taught TEXT,
     features INTEGER, text TEXT);
 CREATE INDEX IF NOT EXISTS by_time ON entries (time);
 CREATE INDEX IF NOT EXISTS by_user ON entries (user);
@@ -104,8 +105,16 @@ def piece_for(name: str) -> str:
     return piece_of(zlib.crc32(name.encode()).to_bytes(4) + bytes(2))
 
 
+def searchable(texts: Iterable[str]) -> str:
+    text = " ".join(texts).casefold().replace("\0", " ")
+    words = () if text.isascii() else dict.fromkeys(c for c in text if c >= _WORD_LETTERS)
+    return "\1".join([text, *words, ""])
+
+
 def pieces_in(text: str) -> list[str]:
-    """Enough to find it. A text of under three characters has none."""
+    """Enough to find it. One or two letters of an alphabet have none, and are common anyway."""
+    if len(text) < 3:
+        return [f"\1{letter}\1" for letter in text if letter >= _WORD_LETTERS]
     step = max(1, len(text) // _MOST_PIECES)
     return [text[at : at + 3] for at in range(0, len(text) - 2, step)]
 

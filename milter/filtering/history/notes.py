@@ -30,6 +30,9 @@ from milter.filtering.screening import Screened
 _TEXT = 1000  # characters
 _LINE = 300  # characters of a header
 _WORDS = 8
+_DULL = frozenset(
+    "the and you your for this that with are was from have http https www com".split()
+)
 _LIGHT = 0.05  # log odds: a lighter reason goes with the rest
 _MAX_RECIPIENTS = 1000
 
@@ -170,7 +173,8 @@ def _telling_words(
         columns = rows[chosen], starts[chosen], ends[chosen], weights[chosen].round(3)
         for row, start, end, weight in zip(*(one.tolist() for one in columns), strict=True):
             # Not what has digits, or is long: it may be a code or a password.
-            if (word := text[start:end].decode(errors="replace")).isalpha() and len(word) < 25:
+            word = text[start:end].decode(errors="replace")
+            if word.isalpha() and len(word) < 25 and word.lower() not in _DULL:
                 words[row][word] = weight
     return [list(found.items()) for found in words]
 

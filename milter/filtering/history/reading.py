@@ -87,7 +87,7 @@ class History:
 
     def scores(self, user: str | None, days: float) -> list[Score]:
         """Of each entry that has one, the latest first."""
-        columns = """id, log_odds, verdict, taught, instr(reasons, CAST('["rule",' AS BLOB)) > 0"""
+        columns = """id, log_odds, verdict, taught, instr(reasons, '["rule",') > 0"""
         with database.reading(self._path) as db:
             latest, values = self._latest(db, columns, user, days)
             return [Score(*row) for row in db.execute(latest, values) if row[1] is not None]

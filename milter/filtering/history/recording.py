@@ -1,17 +1,9 @@
-"""Bringing verdicts into the history: through rings in the daemon, and at once elsewhere."""
+"""Writing verdicts into the history at once. The pipe filter imports this, so it stays light."""
 
-import logging
-import threading
 from collections.abc import Sequence
 
-from classifier.errors import StoreError
 from milter.filtering.history import notes, writing
-from milter.filtering.history.ring import Ring
 from milter.filtering.screening import Screened, Screener
-
-log = logging.getLogger(__name__)
-
-_AT_ONCE = 500  # notes of one ring
 
 
 def record(
@@ -19,58 +11,10 @@ def record(
 ) -> None:
     """For a process with no daemon behind it. Raises StoreError."""
     if screener.settings.history_days:
-        _write(screener, [notes.of_verdict(screened, when)], patience)
+        write(screener, [notes.of_verdict(screened, when)], patience)
     writing.trim(screener.settings, patience)
 
 
-class Recorder:
-    """Made before the fork, with a ring for each process. The first is the one that drains."""
-
-    def __init__(self, screener: Screener, processes: int) -> None:
-        self._screener = screener
-        self._rings = [Ring() for _ in range(processes)]
-        self._draining = threading.Lock()
-        self._is_full = False
-
-    def observe(self, process: int) -> None:
-        """Note each message that this process screens or files."""
-        screener, ring = self._screener, self._rings[process]
-
-        def put(note: bytes) -> None:
-            was_full, self._is_full = self._is_full, not ring.put(note)
-            if self._is_full and not was_full:
-                log.warning("the history cannot keep up, so some verdicts are left out of it")
-
-        def judged(screened: Screened) -> None:
-            if screener.settings.history_days:
-                put(notes.of_verdict(screened))
-
-        screener.observers.append(judged)
-        screener.filing_observers.append(lambda *filing: put(notes.of_filing(*filing)))
-
-    def drain(self) -> None:
-        """Write what waits. Raises StoreError, and then it waits on."""
-        with self._draining:
-            while self._drain_some():
-                writing.trim(self._screener.settings)
-
-    def _drain_some(self) -> bool:
-        # What the watcher says of a message must follow what an earlier door said.
-        own, *others = (ring.waiting(_AT_ONCE) for ring in self._rings)
-        is_behind = any(len(some) == _AT_ONCE for some in others)
-        taken = [*others, [] if is_behind else own]
-        try:
-            if any(taken) and self._screener.settings.history_days:
-                _write(self._screener, [note for some in taken for note in some], 30)
-        except StoreError:
-            raise
-        except Exception:
-            log.exception("left some verdicts out of the history")  # or they would block all others
-        for ring, some in zip([*self._rings[1:], self._rings[0]], taken, strict=True):
-            ring.drop(some)
-        return is_behind or len(own) == _AT_ONCE
-
-
-def _write(screener: Screener, some: Sequence[bytes], patience: float) -> None:
+def write(screener: Screener, some: Sequence[bytes], patience: float) -> None:
     news = notes.news(some, screener.scorer.model, screener.users)
     writing.add(screener.settings, news, patience)

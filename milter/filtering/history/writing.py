@@ -1,6 +1,6 @@
 """Changing the history: new verdicts, later corrections, and what has to go."""
 
-import logging
+import json
 import sqlite3
 import time
 from collections import Counter
@@ -9,8 +9,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec.json import encode
-
 from classifier.errors import StoreError
 from classifier.lessons.users import SITE
 from milter.filtering.history import database
@@ -18,8 +16,7 @@ from milter.filtering.history.entry import MAILBOX_DOORS, Entry
 from milter.filtering.history.reading import DAY
 from milter.settings import Settings
 
-log = logging.getLogger(__name__)
-
+_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 _AT_ONCE = 2000  # entries dropped in one transaction, so that readers need not wait long
 _INSERT = f"INSERT INTO entries VALUES ({', '.join('?' * (len(Entry._fields) + 2))})"
 _COUNT = (
@@ -125,9 +122,8 @@ def _editing(settings: Settings, patience: float) -> Iterator[sqlite3.Connection
         with database.writing(_path(settings), patience) as db:
             yield db
     except database.DamagedHistoryError as error:
-        log.error("%s, so the history starts afresh", error.cause)
         _path(settings).unlink(missing_ok=True)
-        raise
+        raise StoreError(f"{error.cause}, so the history starts afresh") from error
 
 
 def _insert(db: sqlite3.Connection, news: list[Judged]) -> None:
@@ -140,7 +136,7 @@ def _insert(db: sqlite3.Connection, news: list[Judged]) -> None:
     for entries, packed in news:
         features = db.execute(add_features, [packed]).lastrowid if packed else None
         for entry in entries:
-            reasons = encode(entry.reasons), encode(entry.words)
+            reasons = _encode(entry.reasons), _encode(entry.words)
             rows.append((id, *entry[1:-3], *reasons, entry.taught, features, _text(entry)))
             id += 1
             messages[key := (int(entry.time // DAY), entry.user)] += 1
@@ -169,7 +165,7 @@ def _amend(db: sqlite3.Connection, news: Judged | Moved) -> bool:
     db.execute("INSERT INTO pieces (pieces, rowid, text) VALUES ('delete', ?, ?)", (id, text))
     text = database.piece_for(f"verdict {later.verdict}") + text[3:]
     db.execute("INSERT INTO pieces (rowid, text) VALUES (?, ?)", (id, text))
-    reasons = encode(later.reasons), encode(later.words)
+    reasons = _encode(later.reasons), _encode(later.words)
     db.execute(
         "UPDATE entries SET verdict = ?, log_odds = ?, action = ?, reasons = ?, words = ?, "
         "text = ? WHERE id = ?",
@@ -191,7 +187,7 @@ def _text(entry: Entry) -> str:
     """All that the entry is found by, the verdict first."""
     keys = database.piece_for(f"verdict {entry.verdict}") + database.piece_for(f"user {entry.user}")
     texts = entry.sender, entry.recipient, entry.subject, entry.message_id, entry.queue_id
-    return keys + database.piece_of(entry.identity) + " ".join(texts).casefold().replace("\0", " ")
+    return keys + database.piece_of(entry.identity) + database.searchable(texts)
 
 
 def _drop(db: sqlite3.Connection, condition: str, *values: object) -> int:
