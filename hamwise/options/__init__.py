@@ -3,16 +3,18 @@
 import argparse
 import os
 import sys
+from typing import TYPE_CHECKING
 
 from classifier.errors import StoreError
 from classifier.lessons.users import SITE
-from classifier.models.model import Model
-from classifier.scoring.scorer import Scorer
 from classifier.text import printable
 from milter import settings
-from milter.filtering.screening import scorer_for
 from milter.settings import Settings
 from milter.settings.schema import NAMES
+
+if TYPE_CHECKING:
+    from classifier.models.model import Model
+    from classifier.scoring.scorer import Scorer
 
 
 def positive(text: str) -> int:
@@ -56,8 +58,10 @@ def settings_from(args: argparse.Namespace) -> Settings:
     return settings.load(args.config, **flags)
 
 
-def scorer_from(settings: Settings, model: Model, *, read_only: bool = True) -> Scorer:
+def scorer_from(settings: Settings, model: "Model", *, read_only: bool = True) -> "Scorer":
     """Catches up with lessons that were taught under another model, as after an upgrade."""
+    from milter.filtering.screening import scorer_for  # `history` and `link` need no numpy
+
     scorer = scorer_for(settings, model, read_only=read_only)
     try:
         if os.path.exists(settings.state) and not os.access(settings.state, os.R_OK | os.X_OK):
