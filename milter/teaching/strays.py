@@ -41,10 +41,11 @@ class Survey(NamedTuple):
 
 
 def survey(excerpts: Sequence[Message], raws: Sequence[bytes], model: Model) -> Survey:
-    features = extract(excerpts, groups.ALL)
     if isinstance(model, MailModel):
+        features = extract(excerpts, tuple(dict.fromkeys((*model.groups, "origin", "headers"))))
         log_odds = model.weigh(features)
     else:
+        features = extract(excerpts, groups.ALL)
         log_odds = model.log_odds([unwrapped(raw) for raw in raws])
     return Survey(features, log_odds, [sender_of(message.headers) for message in excerpts])
 

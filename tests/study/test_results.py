@@ -11,6 +11,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import hamwise
+from classifier import loading
 from classifier.corpus.sources import Sources
 from classifier.corpus.tables import Layout, rows
 from classifier.study import fonts
@@ -93,6 +94,13 @@ def test_test_labels_that_training_lacks_are_named(topics, tmp_path, capsys):
     assert main(["evaluate", str(topics), "--relabel", "gardn=x", "--holdout", "0.5"]) == 0
     assert "no document has the label 'gardn'" in capsys.readouterr().err
     assert "60 of 90 test documents are of a class that training lacks" in printed
+
+
+def test_the_shipped_models_own_training_mail_is_pointed_out(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(loading, "SHIPPED", tmp_path / "shipped")
+    run(capsys, "train", folders(tmp_path / "train", texts(MAIL)), "-o", loading.SHIPPED)
+    test = folders(tmp_path / "test", texts(MAIL)[:4] + texts(MAIL, 3, seed=1))
+    assert "4 of 10 test documents are also in training" in run(capsys, "evaluate", test)
 
 
 def test_a_sweep_counts_overlap_on_its_test_set(topics, tmp_path, capsys):
