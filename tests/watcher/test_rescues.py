@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -164,6 +165,8 @@ def test_a_new_state_folder_does_not_filter_delivered_mail_again(box, tmp_path):
             box.put(raw, info=info)
             box.tagged(raw)
     before = box.files()
+    for file in before:
+        os.utime(file, (time.time() - 60,) * 2)
     with watching(box, state=str(tmp_path / "restored")) as w:
         assert box.files() == before and not w.taught
         box.put(before[0].read_bytes().replace(b"note", b"forged note") + spam())
@@ -261,6 +264,14 @@ def test_mail_that_a_door_scored_for_several_is_filed_by_the_users_own_rules(box
         assert b"X-Spam-Flag: YES" not in box.tagged(raw).read_bytes()
         w.rescan()
         assert len(seen) == 1 and not w.taught
+
+
+def test_a_forged_seal_in_a_new_users_first_mail_is_no_pass(tmp_path):
+    with watching(tmp_path / "mail/*"):
+        raw, box = spam(), Maildir(tmp_path / "made")
+        box.put(b"X-Hamwise: ham; seal=%b\n" % (b"0" * 24) + raw, mtime=time.time())
+        (tmp_path / "mail").mkdir()
+        Maildir(box.path.rename(tmp_path / "mail/bob")).tagged(raw, ".Junk")
 
 
 def test_a_record_from_the_first_release_still_knows_where_mail_was(tmp_path, monkeypatch):

@@ -242,6 +242,10 @@ def birth(descriptor: int) -> str:
     return f"{os.fstat(descriptor).st_ino:x}.{int.from_bytes(generation, 'little'):x}"
 
 
+def is_unique(birth: str) -> bool:
+    return not birth.endswith(".0")
+
+
 def through(descriptor: int, name: str = "") -> str:
     """A path for calls that take no descriptor."""
     return f"/proc/self/fd/{descriptor}/{name}"

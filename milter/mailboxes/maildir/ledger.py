@@ -41,9 +41,8 @@ CREATE TABLE swaps (
 """
 _FORMAT_2 = """
 ALTER TABLE homes ADD since REAL DEFAULT 0;
-ALTER TABLE folders ADD role TEXT;
-UPDATE folders SET role = iif(junk, 'junk', 'ordinary');
-ALTER TABLE folders DROP junk;
+ALTER TABLE folders RENAME junk TO role;
+UPDATE folders SET role = CASE WHEN role THEN 'junk' ELSE 'ordinary' END;
 ALTER TABLE folders ADD birth TEXT DEFAULT '';
 ALTER TABLE folders ADD was_unwanted INTEGER DEFAULT 0;
 ALTER TABLE files ADD identity BLOB;

@@ -251,14 +251,13 @@ class Record:
     def end(self, swap: Swap, *, done: bool) -> None:
         with self.transaction():
             if done:
-                query = (
-                    "DELETE FROM files WHERE folder = ? AND stem = ? RETURNING identity, noticed"
-                )
                 source = self._folder(swap.source.folder), os.fsencode(swap.source.name.stem)
-                ((identity, noticed),) = self._db.execute(query, source).fetchall() or [(None,) * 2]
+                where = "FROM files WHERE folder = ? AND stem = ?"
+                row = self._one(f"SELECT identity, noticed {where}", *source)
+                self._db.execute(f"DELETE {where}", source)
+                kept = {"identity": row[0], "noticed": row[1]} if row else {}
                 by = "other" if swap.source.folder == swap.target.folder else "hamwise"
-                kept = {"identity": identity, "noticed": noticed, "stage": Stage.SETTLING}
-                self.add(swap.target, swap.key, tagged=True, mover=by, **kept)
+                self.add(swap.target, swap.key, tagged=True, mover=by, stage=Stage.SETTLING, **kept)
             self._db.execute("DELETE FROM swaps WHERE key = ?", (swap.key,))
 
     def _folder(self, folder: str) -> int:

@@ -13,7 +13,7 @@ from classifier.corpus.folders import Role
 from classifier.corpus.maildirs import is_inbox
 from milter.mailboxes.maildir import settling, swap, tagger
 from milter.mailboxes.maildir.arrivals import Arrivals
-from milter.mailboxes.maildir.disk import PARTS, Later, Place
+from milter.mailboxes.maildir.disk import PARTS, Later, Place, is_unique
 from milter.mailboxes.maildir.events import BATCH, Hint
 from milter.mailboxes.maildir.lessons import Lessons
 from milter.mailboxes.maildir.mailbox import AFTER_FAILURE, SOON, Mailbox
@@ -84,7 +84,13 @@ class Rescanner:
     def _register(self) -> None:
         record, folders = self.mailbox.record, self.mailbox.folders
         known = record.folders()
-        unwanted = {old.birth for old in known.values() if old.role in _UNWANTED} - {""}
+        unwanted = {
+            old.birth
+            for folder, old in known.items()
+            if old.role in _UNWANTED and old.birth
+            # A bare inode number passes to another folder once this one has been removed.
+            if is_unique(old.birth) or any(record.present(folder))
+        }
         # A record in format 1 has no births, and nothing on Trash.
         upgraded = not any(old.birth for old in known.values())
         with record.transaction():

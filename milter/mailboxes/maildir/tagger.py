@@ -2,11 +2,12 @@
 
 import logging
 import re
+from pathlib import Path
 
 from classifier.corpus.folders import Role
 from classifier.mail import head, verdicts
 from classifier.text import printable
-from milter.filtering import tagging
+from milter.filtering import seal, tagging
 from milter.filtering.screening import Screened
 from milter.mailboxes.maildir import swap
 from milter.mailboxes.maildir.disk import Later, Opened, Place
@@ -46,7 +47,8 @@ class _Tagging:
         if self._is_decided():
             self._leave()
             return
-        if sealed and (sealed.personal or (self._is_old() and self.place.part == "cur")):
+        shown = self.place.part == "cur" and self.message.status.st_mtime < box.record.since
+        if sealed and (sealed.personal or shown):
             self._file(sealed.verdict, None)
             return
         user, name = box.home.user, self.place.file
@@ -70,10 +72,10 @@ class _Tagging:
             return True  # the user has copied it there, and the client is about to delete this file
         # It was filtered under a seal key that is lost, as when lessons are restored on a new host.
         mark = verdicts.mark(self.raw)
-        return bool(not self.sealed and mark and mark.seal and self._is_old())
-
-    def _is_old(self) -> bool:
-        return self.message.status.st_mtime < self.box.record.since
+        if self.sealed or not mark or not mark.seal:
+            return False
+        key = Path(self.box.screener.settings.state, seal.KEY_FILE)
+        return key.exists() and self.message.status.st_mtime < key.stat().st_mtime
 
     def _file(self, verdict: str, content: bytes | None) -> None:
         box, place = self.box, self.place
