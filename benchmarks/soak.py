@@ -220,7 +220,9 @@ def settled(site: Site, baseline: Usage | None = None) -> Usage:
 
 
 def _leaks(usage: Usage, baseline: Usage) -> bool:
-    allowed = baseline._replace(mib=baseline.mib * _SPARE_MEMORY)
+    allowed = baseline._replace(
+        mib=baseline.mib * _SPARE_MEMORY, unshared_mib=baseline.unshared_mib * _SPARE_MEMORY
+    )
     return any(now > then for now, then in zip(usage, allowed, strict=True))
 
 
@@ -292,12 +294,15 @@ def soak(folder: Path, messages: int, ledger: Ledger) -> dict[str, Usage]:
 def report(ledger: Ledger, usage: dict[str, Usage]) -> str:
     routes = Counter(map(route_of, {number for number, _ in ledger.acknowledged}))
     found = Counter(problem.partition(":")[0] for problem in ledger.problems)
-    held = [[when, f"{u.mib:.0f}", u.descriptors, u.tasks] for when, u in usage.items()]
+    held = [
+        [when, f"{u.mib:.0f}", f"{u.unshared_mib:.0f}", u.descriptors, u.tasks]
+        for when, u in usage.items()
+    ]
     tables = [
         harness.table(["Way", "Messages acknowledged"], routes.most_common()),
         harness.table(["Event", "Times"], sorted(ledger.events.items())),
         harness.table(["Failure", "Times"], (dict.fromkeys(_LOSSES, 0) | found).items()),
-        harness.table(["Three daemons", "Anonymous PSS, MiB", "Descriptors", "Tasks"], held),
+        harness.table(["Three daemons", "Anonymous PSS, MiB", "RSS", "Descriptors", "Tasks"], held),
     ]
     return "\n".join([*tables, *ledger.problems[:20]])
 

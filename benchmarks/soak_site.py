@@ -43,7 +43,8 @@ sys.exit(main())
 
 
 class Usage(NamedTuple):
-    mib: float
+    mib: float  # with each page that processes share counted once
+    unshared_mib: float  # as if they shared none
     descriptors: int
     tasks: int
 
@@ -227,12 +228,11 @@ class Site:
                 wait_until(lambda p=pid, n=note: n.read_text() or os.kill(p, signal.SIGUSR1))
             )
         family = harness.family(*(running.pid for running in self.daemons))
-        return Usage(
-            sum(map(_heap_mib, family)), sum(process.num_fds() for process in family), tasks
-        )
+        heaps = (sum(_mib(one, kind) for one in family) for kind in ("Pss_Anon", "Anonymous"))
+        return Usage(*heaps, sum(process.num_fds() for process in family), tasks)
 
 
-def _heap_mib(process: psutil.Process) -> float:
-    """Leaves out libraries, whose share depends on what else the machine is running."""
+def _mib(process: psutil.Process, kind: str) -> float:
+    """Anonymous memory leaves out libraries, whose share depends on what else is running."""
     totals = Path(f"/proc/{process.pid}/smaps_rollup").read_text()
-    return int(re.search(r"Pss_Anon:\s*(\d+)", totals)[1]) / 1024
+    return int(re.search(rf"{kind}:\s*(\d+)", totals)[1]) / 1024
