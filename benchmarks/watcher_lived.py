@@ -59,7 +59,7 @@ def live(mail, habits, *, a_day=100, looks=4, **settings):
         mock.patch("time.time", lambda: now() + ahead[0]),
     ):
         box = Maildir(Path(folder, "Maildir"), ".Junk", ".Trash")
-        with watching(box, state=f"{folder}/state", **settings) as w:
+        with watching(box, **{"state": f"{folder}/state", **settings}) as w:
             known, waiting, step = set(), [], a_day // looks
             for start in range(0, len(mail), step):
                 for number, (_, raw) in enumerate(mail[start : start + step], start):
@@ -123,13 +123,24 @@ def main():
         for name in args.streams:
             mail = stream(args.corpus / name / "stream.index", args.messages)
             for user in args.users:
-                lives = (
-                    live(mail, USERS[user], model=args.model, learn_settled=settles)
-                    for settles in (False, True)
-                )
-                rows.append([name, len(mail), user, *map(str, lives)])
-    print("Spam missed + good mail junked")
-    print(harness.table(["Stream", "Messages", "User", "Corrections only", "Default"], rows))
+                corrected = live(mail, USERS[user], model=args.model, learn_settled=False)
+                with tempfile.TemporaryDirectory() as state:
+                    started = time.process_time()
+                    settled = live(mail, USERS[user], model=args.model, state=state)
+                    cpu = f"{1000 * (time.process_time() - started) / len(mail):.1f}"
+                    sizes = (
+                        _mib(state, files) for files in ("watcher.*", "lessons.*", "layers/**/*")
+                    )
+                    rows.append([name, len(mail), user, str(corrected), str(settled), cpu, *sizes])
+    print("Errors are spam missed + good mail junked. Costs are those of the default settings.")
+    costs = "CPU, ms a message", "Record, MiB", "Lessons", "Layers"
+    print(
+        harness.table(["Stream", "Messages", "User", "Corrections only", "Default", *costs], rows)
+    )
+
+
+def _mib(folder, pattern):
+    return f"{sum(file.stat().st_size for file in Path(folder).glob(pattern)) / 2**20:.1f}"
 
 
 if __name__ == "__main__":
