@@ -19,7 +19,10 @@ _FIRST_TAGS = 20 * _STRIDE  # nearly always all that is needed
 _WORTH_A_RIVAL = 0.2  # of the text that is shown
 
 _STYLE = re.compile("<[sS](?i:tyle)")
-_VARIABLE = re.compile(r"var\(\s*+(--[\w-]{1,60}+)\s*+(?:,([^()]{0,40}+))?\)")
+# Only at the end of a declaration, which leaves most prose about CSS as it is.
+_VARIABLE = re.compile(
+    r"""var\(\s*+(--[\w-]{1,60}+)\s*+(?:,([^()<>]{0,40}+))?\)(?=\s{0,9}+(?:[;}"'!]|/?>))"""
+)
 _DEFINITION = re.compile(r"""(--[\w-]{1,60}+)\s{0,9}+:([^;{}"'<>]{1,40})""")
 
 
@@ -33,7 +36,7 @@ class Page(NamedTuple):
 
 def render(source: str, enough: int) -> Page:
     """Stops once it has `enough` visible characters."""
-    if "var(" in source:
+    if "var(" in source and "<" in source:
         source = _with_variables(source)
     try:
         return _rendered(source, enough, exactly=False)

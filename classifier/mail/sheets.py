@@ -140,7 +140,7 @@ def _selector(text: str) -> _Selector | None:
     for found in islice(_SIMPLE.finditer(text + " "), 100):
         simple, attribute, pseudo, combinator = found.groups()
         if simple:
-            keys.add(simple.replace("\\", ""))
+            keys.add(simple.replace("\\", "") or simple)
             ids, classes = ids + (simple[0] == "#"), classes + (simple[0] == ".")
             names += simple[0].isalpha()
         elif pseudo:

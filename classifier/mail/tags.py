@@ -24,7 +24,10 @@ _PAINTED = TABLE_PARTS | {"table", "body"}
 
 # A quoted value may hold ">". As in a browser, what is never closed takes all the rest, so no
 # search is ever repeated.
-_REST = r"""[^>=]*+(?:=(?:"[^"]*+"?|\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+))[^>=]*+)*+"""
+_REST = (
+    r"(?:[\s/]*+[^\s/>][^\s/>=]*+"
+    r"""(?:\s*+=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+))?+)*+[\s/]*+"""
+)
 _NAME_AND_REST = r"[^\s/>]*+" + _REST
 
 
@@ -57,8 +60,8 @@ _ATTRIBUTES = re.compile(
     re.ASCII,
 )
 _WHOLE = re.compile("/?" + _NAME_AND_REST, re.ASCII)
-_PLAIN = re.compile(r"""(?:[^"=]*+="[^"]*+")*+[^"'=]*+""")  # each value is whole, in double quotes
-_LINK = re.compile(r'(a(?: (?!href)[a-z-]++="[^"]*+")*+) href="([^"]*+)"')
+_PLAIN_IMAGE = re.compile(r'img(?:\s++[\w-]++="[^"]*+")*+[\s/]*+', re.ASCII)
+_LINK = re.compile(r'(a(?: (?!href)[a-z-]++="[^"]*+")*+) href="([^"]++)"')
 _UNDISPLAYED = re.compile("display: ?none")
 _ANY_TAG = re.compile(r"<(?:(?i:style|xml)\b(?s:.*?)(?:</(?i:style|xml)|\Z)|[a-zA-Z/!?])[^>]*+>?")
 _ENTITY = re.compile(r"(&(?:#[xX]?)?\w{1,32};?)")
@@ -103,10 +106,10 @@ class _Tags(Memo[Tag]):
         """Most new tags are new only in an address, which is not worth parsing or keeping."""
         if source[:4] == "!-- " and source[-2:] == "--" and source[4:7] != "[if":
             return _NOTHING
-        if source[:4] == "img " and _PLAIN.fullmatch(source):
+        if source[:4] == "img " and _PLAIN_IMAGE.fullmatch(source):
             return _NOTHING if _UNDISPLAYED.search(source) else _IMAGE
         if source[:2] == "a " and (link := _LINK.match(source)):
-            kind, name, gap, more = self[link[1] + source[link.end() :] + " href=x"]
+            kind, name, gap, more = self[link[1] + " href='x'" + source[link.end() :]]
             return (kind, name, gap, (*more[:-1], _target(link[2]))) if kind == OPEN else _CUT
         return super().__missing__(source)
 

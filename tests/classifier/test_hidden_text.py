@@ -1,9 +1,12 @@
 """No markup may hide text from people and show it to the filter, or the other way round."""
 
+import random
+
 import pytest
 
 from classifier.mail import cascade, markup
 from classifier.mail.message import read
+from tests.fuzz.words import CSS_WORDS, HTML_WORDS
 
 PITCH = "claim your cash award today by sending us your bank details"
 PADDING = "the minutes of the rehearsal are in the shared folder " * 3
@@ -64,6 +67,7 @@ HIDING = [
     ),
     sheet(".k{display:none}"),
     sheet("/* } */ a, DIV.K { color : white }"),
+    sheet("\\\\, .k{display:none}"),
     sheet("#k{font-size:0}", "<p id=k>PAD</p>"),
     sheet("div > b i{display:none}", "<div><b><u><i>PAD</i></u></b></div>"),
     sheet("[data-k]{display:none}", "<div data-k>PAD</div>"),
@@ -129,6 +133,7 @@ SHOWING = [
     "<td hidden>TEXT",
     "<font color=white><p></font>TEXT",
     '<i title="<!--"></i>TEXT<i title="-->"></i>',
+    "<i title='>'></i><i ='>TEXT<i '>",
     "<!-->TEXT<!-- -->",
     "<textarea><!--</textarea>TEXT<!-- -->",
     "<!-- <style>p{display:none}</style> --><p>TEXT</p>",
@@ -210,3 +215,12 @@ def test_earlier_pages_do_not_change_how_one_is_read():
 
     page(costly("a", 1000))
     assert page(costly("b", cascade.MAX_STEPS // 10 - 100)).text == PITCH
+
+
+def test_no_mixture_of_markup_and_style_is_an_error():
+    chance = random.Random(1)
+    words = [*map(bytes.decode, CSS_WORDS + HTML_WORDS), *"0.-,;:(){}[]\\%'\"= é"]
+    for _ in range(1000):
+        css = "".join(chance.choices(words, k=chance.randrange(8)))
+        message = page(f"a<style>{css}{{color:red}}p{{{css}}}</style><p style='{css}'>b<i {css}>")
+        assert "a" in message.text + message.hidden
