@@ -154,9 +154,11 @@ def _other(source: str) -> Tag:
     if closing := _CLOSING.match(source):
         if source[closing.end() : closing.end() + 1] == ">":
             return CLOSE_ALL, "", True, _CLOSING.findall(source)
+        if _is_cut(source):
+            return _CUT
         if (name := closing[1].lower()) in ("body", "html"):  # what follows is still inside them
             return VOID, name, True, ""
-        return _CUT if _is_cut(source) else (CLOSE, name, name in PARTING, "")
+        return CLOSE, name, name in PARTING, ""
     # Outlook shows what is in a conditional comment, and some clients end an unclosed one.
     if source.startswith("!--") and ("[if" in source[:9] or not source.endswith(("--", "!"))):
         return _aside(source.partition(">")[2])

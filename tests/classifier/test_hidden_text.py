@@ -92,6 +92,7 @@ HIDING = [
     "<table bgcolor=black><tr><td>PAD</table>",
     '<i title="> PAD"></i>',
     "<i></i title='> PAD'>",
+    "</body title='> PAD'>",
     '<div title=">" style="display:none">PAD</div>',
     '<div style="display:none" style="display:block">PAD</div>',
     '<div title=a\xa0style="" style="display:none">PAD</div>',
