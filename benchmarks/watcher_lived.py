@@ -1,4 +1,4 @@
-"""Errors as people live them: a scripted user reads, deletes and corrects mail in a watched Maildir.
+"""Errors as people live them: a scripted user reads, deletes and corrects watched mail.
 
     python -m benchmarks.watcher_lived CORPUS STREAM... [--model MODEL] [--users lazy diligent]
 

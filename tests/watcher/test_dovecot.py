@@ -69,7 +69,7 @@ def test_a_move_that_began_before_the_watcher_looked_leaves_one_copy(box, part):
 
 
 @pytest.mark.parametrize("bin", ["EXPUNGED", "Kept"])
-def test_emptying_junk_under_lazy_expunge_teaches_nothing(bin):
+def test_emptying_junk_under_lazy_expunge_teaches_nothing_but_a_rescue_does(bin):
     lazy = f"plugin {{\nlazy_expunge = {bin}\n}}"
     with dovecot(plugins="lazy_expunge", extra=lazy) as server:
         box = made(server, "Junk", bin)
@@ -78,11 +78,13 @@ def test_emptying_junk_under_lazy_expunge_teaches_nothing(bin):
             for raw in raws:
                 delivered(server, box, raw, ".Junk")
             client.select("Junk")
+            client.xatom("MOVE", "1", "INBOX")  # this leaves a copy in the bin as well
+            w.rescan()
             client.store("1:*", "+FLAGS", r"\Deleted")
             client.expunge()
             w.rescan()
             assert len(box.files(f".{bin}")) == 10
-            assert not any(map(w.label, raws))
+            assert list(map(w.label, raws)) == ["ham", *[None] * 9]
 
 
 @pytest.mark.parametrize("door", [False, True])

@@ -1,3 +1,4 @@
+import asyncio
 import dataclasses
 import gzip
 import os
@@ -7,6 +8,7 @@ import pytest
 
 from classifier.corpus.names import parse
 from milter.filtering import tagging
+from milter.senders.origin import Envelope
 from tests.support.maildirs import Maildir, ham, spam, watching
 from tests.support.programs import need_root, wait_until
 
@@ -81,6 +83,15 @@ def test_sealed_mail_is_filed_but_not_rewritten(box):
         assert kept.read_bytes() == good
         w.settle()
         assert not w.taught
+
+
+def test_our_own_peoples_mail_is_not_junked_afterwards(box):
+    with watching(box) as w:
+        raw, envelope = spam(), Envelope(login="ann")
+        screened = asyncio.run(w.screener.judge_async(raw, ["bob"], "milter", envelope=envelope))
+        file = box.put(tagging.tag(raw, screened.outcome))
+        w.rescan()
+        assert screened.own and box.copies(raw) == [file]
 
 
 def test_a_seal_from_another_message_is_no_pass(box):

@@ -58,9 +58,9 @@ class Lessons:
         self._teach()
         while self._keys:
             trail = self._box.record.trail(self._keys.pop())
-            copied = [seen for seen in trail if seen.stage is Stage.COPIED and not seen.gone]
-            if copied:
-                self._consider(copied[-1], trail)
+            for seen in trail:
+                if seen.stage is Stage.COPIED and not seen.gone:
+                    self._consider(seen, trail)
         self._teach()
 
     def sent(self, raws: list[bytes]) -> int:
@@ -118,15 +118,7 @@ class Lessons:
                     self._teach()
                 yield
             return
-        # What the user has since moved on to the inbox, or back to Junk, was their word after all.
-        mistaken = [
-            seen
-            for seen in box.record.lately_rescued(folder)
-            if not any(
-                other.id > seen.id and (other.copy.inbox or other.role is Role.JUNK)
-                for other in box.record.trail(seen.key or b"")
-            )
-        ]
+        mistaken = [seen for seen in box.record.lately_rescued(folder) if self._is_last_word(seen)]
         with box.attempt(claimed[0].place):
             if mistaken and not box.dry_run:
                 identities = [seen.identity for seen in mistaken if seen.identity]
@@ -138,6 +130,15 @@ class Lessons:
                 "%s: %s takes so much from Junk that %d moves there teach nothing",
                 *(printable(box.home.path), printable(folder), len(claimed + mistaken)),
             )
+
+    def _is_last_word(self, seen: Sighting) -> bool:
+        """Not if the user has also put it in another folder of theirs, or back in Junk."""
+        return not any(
+            (other.role is Role.JUNK and other.id > seen.id)
+            or (other.role.wanted and other.by != "other" and not other.gone)
+            for other in self._box.record.trail(seen.key or b"")
+            if other.place.folder != seen.place.folder
+        )
 
     def _read_old(self, sightings: list[Sighting]) -> None:
         box = self._box

@@ -81,14 +81,12 @@ class _Move:
             pass
 
     def make(self, to_junk: bool) -> list[bool]:
-        """Whether each copy was moved. Raises Later if the message is not where it was last seen."""
+        """Whether each copy was moved. Raises Later if none is where it was last seen."""
         roles, found = self.folders.roles, []
         for place in self._candidates():
             with suppress(Unfit), self.disk.message(place, self.settings.max_message_bytes) as file:
-                if (
-                    identity_of(verdicts.untagged(file.raw, self.settings.subject_tag))
-                    == self.identity
-                ):
+                untagged = verdicts.untagged(file.raw, self.settings.subject_tag)
+                if identity_of(untagged) == self.identity:
                     found.append((roles[place.folder] is Role.JUNK) != to_junk)
                     if found[-1]:
                         self._rename(file, to_junk)
