@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from classifier.features import tokens
-from classifier.features.groups import GROUPS, OPENING
+from classifier.features.groups import GROUPS, OPENING, UNSHOWN
 from classifier.mail.message import Message
 
 SLOT_BITS = 22
@@ -104,6 +104,8 @@ def join(batches: Sequence[Features]) -> Features:
 def named(message: Message, groups: tuple[str, ...]) -> Iterator[tuple[str, str, int, float]]:
     """The group, text, slot and value of each feature that `extract` finds."""
     for group, norm in zip(groups, extract([message], groups).norms()[0].tolist(), strict=True):
+        if not norm:
+            continue
         cell, cut = GROUPS[group].take(message), GROUPS[group].cut
         if cut == "words":
             words = [cell[start:end] for start, end in zip(*tokens.spans(cell), strict=True)]
@@ -151,11 +153,12 @@ class _Cells(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def _plan(groups: tuple[str, ...], messages: int) -> list[_Cells]:
+def _plan(groups: tuple[str, ...], messages: int, unshown: bool) -> list[_Cells]:
+    """For the groups of unshown text, or for the others."""
     bases = (_CELL_LASTS[: messages * len(groups)] - _SLOT_MASK).reshape(messages, len(groups))
-    plan = []
-    for cut in dict.fromkeys(GROUPS[group].cut for group in groups):
-        own = [group for group in groups if GROUPS[group].cut == cut]
+    chosen, plan = [group for group in groups if (group in UNSHOWN) == unshown], []
+    for cut in dict.fromkeys(GROUPS[group].cut for group in chosen):
+        own = [group for group in chosen if GROUPS[group].cut == cut]
         salts = np.array([_salt(group) for group in own] * messages, np.uint64)
         own_bases = bases[:, [groups.index(group) for group in own]].ravel()
         plan.append(_Cells(cut, [GROUPS[group].take for group in own], own_bases, salts))
@@ -168,14 +171,22 @@ def _salt(group: str) -> int:
 
 def _keys(messages: Sequence[Message], groups: tuple[str, ...]) -> np.ndarray:
     """For each feature, its cell in the high bits and its slot in the low ones."""
-    keys = []
-    for cut, takes, bases, salts in _plan(groups, len(messages)):
-        cells = [take(message) for message in messages for take in takes]
-        if cut == "words":
-            keys.append(_word_keys(cells, bases, salts))
-        else:
-            keys.append(_gram_keys(cells, bases) if cut == "grams" else _name_keys(cells, bases))
-    return np.concatenate(keys, axis=None)
+    keys = [
+        _cut_keys(cut, [take(message) for message in messages for take in takes], bases, salts)
+        for cut, takes, bases, salts in _plan(groups, len(messages), False)
+    ]
+    if any(message.attached for message in messages):  # few have, and fewer fill every cell
+        for cut, takes, bases, salts in _plan(groups, len(messages), True):
+            cells = [take(message) for message in messages for take in takes]
+            if filled := [number for number, cell in enumerate(cells) if cell]:
+                keys.append(_cut_keys(cut, list(filter(None, cells)), bases[filled], salts[filled]))
+    return np.concatenate(keys, axis=None) if keys else np.zeros(0, np.uint32)
+
+
+def _cut_keys(cut: str, cells: list[bytes], bases: np.ndarray, salts: np.ndarray) -> np.ndarray:
+    if cut == "words":
+        return _word_keys(cells, bases, salts)
+    return _gram_keys(cells, bases) if cut == "grams" else _name_keys(cells, bases)
 
 
 def _word_keys(cells: list[bytes], bases: np.ndarray, salts: np.ndarray) -> np.ndarray:

@@ -61,17 +61,17 @@ def _headers(message: Message) -> bytes:
     return text
 
 
-def _unshown(number: int) -> Group:
-    """Each text has a group of its own, so that a harmless one cannot dilute another."""
+def _view(number: int, like: str) -> Group:
+    """One attached text, taken as the group `like` takes the shown text."""
+    shown = GROUPS[like]
 
     def take(message: Message) -> bytes:
-        return message.attached[number].encode() if len(message.attached) > number else b""
+        if len(message.attached) <= number:
+            return b""
+        return shown.take(message._replace(text=message.attached[number]))
 
-    return Group(take, "words", 1.0, like="body")
+    return shown._replace(take=take, like=like)
 
-
-# Text that is attached or hidden. It can convict and never acquit, so nothing is fitted to it.
-UNSHOWN = tuple(f"attached-{number}" for number in range(1, 7))
 
 GROUPS = {
     "body": Group(lambda message: message.text.encode(), "words", 1.0),
@@ -81,7 +81,17 @@ GROUPS = {
     "traits": Group(lambda message: " ".join(signs(message)).encode(), "names", 0.25),
     "origin": Group(_origin, "words", 0.4),
     "headers": Group(_headers, "words", 0.5),
-    **{name: _unshown(number) for number, name in enumerate(UNSHOWN)},
+}
+
+# Text that is attached or hidden. It can convict and never acquit, so nothing is fitted to it.
+# Each text has its own pair of groups, so that a harmless one cannot dilute another.
+VIEWED = "body", "opening"
+VIEWS = tuple((f"attached-{number}", f"opens-{number}") for number in range(1, 7))
+UNSHOWN = tuple(name for pair in VIEWS for name in pair)
+GROUPS |= {
+    name: _view(number, like)
+    for number, pair in enumerate(VIEWS)
+    for name, like in zip(pair, VIEWED, strict=True)
 }
 
 # The groups of signs. Only the first release's models have "signs".

@@ -14,11 +14,12 @@ _WORD = re.compile(r"[a-z]{3,}")
 _RESERVED = re.compile(r"(?:^|\.)example(?:\.(?:com|net|org))?$")  # a blanked address (RFC 2606)
 _MISSPELT = re.compile(r"[a-z][I0][a-z]|\b0[a-z]{3}")  # "WaImart"
 _RANDOM_NAME = re.compile(r"[b-df-hj-np-tv-xz]{6}|[a-z]\d+[a-z]+\d|\d{5}")
-_RANDOM_LABEL = re.compile(r"[b-df-hj-np-tv-xz]{6}|\d+-\d+-\d+|^(?:vps|vmi|srv|server)-?\d{3}")
+_RANDOM_LABEL = re.compile(r"[b-df-hj-np-tv-xz]{6}|\d-\d++-\d|^(?:vps|vmi|srv|server)-?\d{3}")
 _PICTURE = re.compile("[\u2600-\u27bf\U0001f300-\U0001faff]")
 _DECORATED = re.compile(r"^[\s\"]*[*.#_~`!=>-]|\S {4}|!|[\u2190-\u21ff\u2300-\u25ff\u2900-\u2bff]")
 _RELAYED = re.compile(r"\b(?:via|from|through|über|por|vía|przez)\b")
 _GENERIC = frozenset(("the", "and", "com", "mail", "email", "info", "support", "service"))
+_ANYONES = frozenset(("cheap-ending", "free", "hosted"))  # anyone can have an address there
 _OFFICE = re.compile(
     r"\b(?:support|securit|account|admin|billing|help ?desk|webmail|mailbox|e-?mail|server|alert"
     r"|notif|verif|payment|invoice|order|reward|wallet|bank|banc|customer|dep(?:artmen)?t|delivery"
@@ -74,7 +75,8 @@ def sender_of(header: str) -> Sender:
         found.append("name-decorated")
     if not named and _MISSPELT.search(header[: len(name)]):
         found.append("name-misspelt")
-    found += filter(None, (kinship, _claim(name, home, kinship)))
+    is_providers = is_free and local in ("postmaster", "mailer-daemon", "noreply", "no-reply")
+    found += filter(None, (kinship, _claim(name, home, kinship, is_providers)))
     return Sender(f"{local}@{host}", home, name, kinship, is_free, tuple(found))
 
 
@@ -97,13 +99,13 @@ def _kinship(name: str, local: str, host: str) -> str:
     return "name-unrelated" if words else ""
 
 
-def _claim(name: str, home: str, kinship: str) -> str:
+def _claim(name: str, home: str, kinship: str, is_providers: bool = False) -> str:
     """Whom the name speaks for, if the address does not bear it out."""
     # In "Ann (via Google Docs)" and "PayPal via Lists" the service comes last.
     if named := brands.named_in(name):
         service = _WORD.findall(_RELAYED.split(name)[-1]) if _RELAYED.search(name) else []
         borne_out = brands.may_own(named, home) or any(word in home for word in service)
-        is_anyones = not {"cheap-ending", "free", "hosted"}.isdisjoint(kinds(home))
+        is_anyones = not is_providers and not _ANYONES.isdisjoint(kinds(home))
         has_own_ending = home.rpartition(".")[2] in named
         return "" if has_own_ending or (borne_out and not is_anyones) else "name-impostor"
     unfit = kinship in ("name-unrelated", "name-in-address") and "mail delivery" not in name

@@ -28,7 +28,7 @@ _EVERYDAY_HOST = re.compile(
 _DISGUISED = re.compile(r"[a-z]I[a-z]{2}|\dOO|[a-z]_[A-Za-z]+_[A-Z]|(?:[A-Z][._]){4}| {6}")
 _GREETING = re.compile(
     r"(?i)\b(?:dear|hi|hello|hey|attn|attention|hallo|hola|ol[aá]|oi|bonjour|ciao|beste|caro"
-    r"|gentile|(?:prezad|estimad)[oa](?:\(a\)|/a)?|cliente|user|for|congratulations)[ ,:!]+$"
+    r"|gentile|(?:prezad|estimad)[oa](?:\(a\)|/a)?|cliente|user|congratulations)[ ,:!]+$"
 )
 _COIN_ADDRESS = re.compile(r"\b(?:bc1[a-z0-9]{30,60}|[13][a-km-zA-HJ-NP-Z1-9]{32,33})\b")
 _AMOUNT = re.compile(r"(?:\$|USD) ?\d{3}\.\d\d|\d{3}\.\d\d ?(?:\$|USD)")

@@ -7,15 +7,14 @@ from typing import Self
 import numpy as np
 
 from classifier.features.extract import SLOTS, Features, extract, named, slot_of_name
-from classifier.features.groups import GROUPS, PORTABLE, SIGNS, UNSHOWN
+from classifier.features.groups import GROUPS, PORTABLE, SIGNS, UNSHOWN, VIEWED, VIEWS
 from classifier.labels import HAM_SPAM, Evidence
 from classifier.mail.message import Message, read
 from classifier.models.model import Model
 from classifier.models.model_file import Arrays, Description
 from classifier.models.sign_rule import SignRule
 
-_UNSHOWN_SCALE = 2.0  # it has no subject or opening, which give shown text half of its score
-_UNSHOWN_SURE = 2.0  # the log odds from which it counts in full
+_LEAN = 0.5  # log odds: a view with less says nothing, and must not cancel what the shown text says
 
 
 class MailModel(Model):
@@ -37,8 +36,9 @@ class MailModel(Model):
         trained_on: dict[str, int],
         sign_rule: SignRule | None = None,
     ) -> None:
-        # Unshown text is read with the body's weights, so any model that has them can judge it.
-        self.groups = tuple(dict.fromkeys([*groups, *UNSHOWN])) if "body" in groups else groups
+        # Unshown text is read with the shown text's weights, so a model of any age can judge it.
+        unshown = UNSHOWN if set(VIEWED) <= set(groups) else ()
+        self.groups = tuple(dict.fromkeys([*groups, *unshown]))
         self.sign_rule = sign_rule
         self.codes = codes
         self.levels = levels
@@ -48,7 +48,8 @@ class MailModel(Model):
     @classmethod
     def blank(cls) -> Self:
         # Just under even odds, so that mail is ham until something is known.
-        return cls(PORTABLE, np.zeros(SLOTS, np.uint8), np.zeros(256), -0.1, {"ham": 0, "spam": 0})
+        nothing = dict.fromkeys(HAM_SPAM, 0)
+        return cls(PORTABLE, np.zeros(SLOTS, np.uint8), np.zeros(256), -0.01, nothing)
 
     @classmethod
     def from_weights(
@@ -124,20 +125,14 @@ class MailModel(Model):
 
     def _of_table(self, features: Features) -> list[list[float]]:
         """The shares, without those of signs that a rule counts."""
-        counted, unshown = _columns(features.groups, self.groups, self.sign_rule is not None)
+        counted, viewed, views = _columns(features.groups, self.groups, bool(self.sign_rule))
         sums = features.sums(self.weights(features.slots))
         rows: list[list[float]] = (sums * counted).tolist()
-        if unshown:
-            for row, own in zip(rows, sums.tolist(), strict=True):
-                if (share := max(map(own.__getitem__, unshown))) > 0:
-                    worst = max(unshown, key=own.__getitem__)
-                    row[worst] = self._of_unshown(share, self.bias + sum(row))
+        if views:
+            # A message's attached texts fill its first views.
+            for number in features.sizes[:, views[0][0]].nonzero()[0].tolist():
+                _add_worst_view(rows[number], sums[number].tolist(), viewed, views)
         return rows
-
-    def _of_unshown(self, share: float, shown: float) -> float:
-        """Unshown text that reads as spam lifts the log odds towards its own."""
-        own = min(self.bias, 0) + _UNSHOWN_SCALE * share
-        return max(0.0, own - shown) * min(1.0, max(0.0, own / _UNSHOWN_SURE))
 
     def log_odds(self, raws: Sequence[bytes]) -> np.ndarray:
         return self.weigh(extract([read(raw) for raw in raws], self.groups))
@@ -173,14 +168,29 @@ class MailModel(Model):
         return cls(groups, codes, levels, bias, trained_on, rule)
 
 
+def _add_worst_view(
+    row: list[float], sums: list[float], viewed: list[int], views: list[list[int]]
+) -> None:
+    """Unshown text that leans to spam, and more than the shown text does, makes up the gap."""
+    total, worst = max((sum(sums[column] for column in view), view) for view in views)
+    gap = total - sum(row[column] for column in viewed)
+    if total > _LEAN and gap > 0:
+        for column in worst:
+            row[column] = sums[column] * gap / total
+
+
 @lru_cache(maxsize=16)
 def _columns(
     groups: tuple[str, ...], own: tuple[str, ...], has_rule: bool
-) -> tuple[np.ndarray, list[int]]:
-    """Which of `groups` simply add up in a model of its `own`, and where the unshown ones are."""
+) -> tuple[np.ndarray, list[int], list[list[int]]]:
+    """Which of `groups` simply add up in a model of its `own`, the shown text, and each view."""
+
+    def columns(names: tuple[str, ...]) -> list[int]:
+        return [groups.index(name) for name in names if name in groups and name in own]
+
     apart = {*UNSHOWN, "traits"} if has_rule else set(UNSHOWN)
     counted = np.array([group in own and group not in apart for group in groups], float)
-    return counted, [n for n, group in enumerate(groups) if group in own and group in UNSHOWN]
+    return counted, columns(VIEWED), list(filter(None, map(columns, VIEWS)))
 
 
 @cache

@@ -10,6 +10,7 @@ from classifier.errors import HamwiseError
 from classifier.loading import SHIPPED
 from classifier.recipe import examples, recipe
 from classifier.recipe.building import Builder
+from classifier.training import overlap
 
 
 def main() -> None:
@@ -24,7 +25,7 @@ def main() -> None:
         chosen = recipe.load(args.recipe)
         gathered = examples.gather(chosen, args.corpus, args.recipe.parent)
         model = Builder(chosen, gathered).build(np.ones(len(gathered), bool))
-        model.save(args.output)
+        overlap.save_with(model, examples.fingerprints(chosen, args.corpus), args.output)
     except HamwiseError as error:
         print(error, file=sys.stderr)
         sys.exit(error.exit_code)

@@ -7,9 +7,9 @@ from classifier.mail.message import Message
 
 # Left by archives and by those who collected the mail.
 _TRACES = re.compile(
-    r"\[\[alternative HTML version deleted\]\]|-+ (?:next part|próxima parte) -+.{0,250}"
+    r"\[\[alternative HTML version deleted\]\]|(?<!-)-++ (?:next part|próxima parte) -+.{0,250}"
     r"|[^\n]{0,5}Loading modern TOML[^\n]*|\[R(?:-es)?\]"
-    r"|_{20,}\s*\S+ mailing list.{0,330}?(?:/listinfo/\S+|-leave@\S+)",
+    r"|(?<!_)_{20,}+\s*+\S++ mailing list.{0,330}?(?:/listinfo/\S+|-leave@\S+)",
     re.DOTALL,
 )
 _PLACEHOLDERS = re.compile(

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from classifier.corpus.document import Document
 from classifier.corpus.sources import Sources
 from classifier.errors import MissingInputError
 from classifier.features.extract import extract
@@ -15,6 +16,7 @@ from classifier.mail.message import Message, read
 from classifier.recipe import written
 from classifier.recipe.cleaning import neutral
 from classifier.recipe.recipe import Recipe, Source
+from classifier.training import overlap
 
 _SHUFFLES = np.array([2654435761, 2246822519, 3266489917, 668265263], np.uint32)
 
@@ -33,6 +35,14 @@ def gather(recipe: Recipe, corpora: Path, recipe_folder: Path) -> list[Example]:
         for source in recipe.sources
         for example in _examples(source, recipe_folder if source.beside_recipe else corpora)
     ]
+
+
+def fingerprints(recipe: Recipe, corpora: Path) -> np.ndarray:
+    """Of the corpora's messages as they are stored, with their near duplicates."""
+    sources = [source for source in recipe.sources if not source.beside_recipe]
+    paths = [(s, path) for s in sources for pattern in s.paths for path in corpora.glob(pattern)]
+    prints = [overlap.fingerprints([d.read() for d in _documents(*pair)]) for pair in paths]
+    return np.concatenate([np.zeros(0, np.uint64), *prints])
 
 
 def _examples(source: Source, folder: Path) -> list[Example]:
@@ -67,10 +77,14 @@ def _labelled(source: Source, folder: Path) -> Iterator[tuple[Message, bool, str
                 for raw, is_spam in written.messages(path):
                     yield neutral(read(raw)), is_spam, str(path)
                 continue
-            documents = list(Sources().documents([str(path)]))
-            documents.sort(key=lambda document: zlib.crc32(Path(document.source).name.encode()))
-            for document in documents[: source.most]:
+            for document in _documents(source, path):
                 yield neutral(read(document.read())), document.label == "spam", document.source
+
+
+def _documents(source: Source, path: Path) -> list[Document]:
+    documents = list(Sources().documents([str(path)]))
+    documents.sort(key=lambda document: zlib.crc32(Path(document.source).name.encode()))
+    return documents[: source.most]
 
 
 def _prints(message: Message) -> set[bytes]:

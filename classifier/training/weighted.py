@@ -29,6 +29,7 @@ def fit_scaled(
     costs: np.ndarray,
     margins: np.ndarray | None = None,
     passes: int = _MAX_PASSES,
+    has_bias: bool = True,
 ) -> tuple[np.ndarray, float]:
     """Minimises the squared hinge loss by dual coordinate descent (Hsieh and others 2008).
 
@@ -46,6 +47,7 @@ def fit_scaled(
         if cost
     ]
     weights, bias = np.zeros(features.shape[1], np.float32), 0.0
+    bias_step = _BIAS_FEATURE**2 * has_bias
     shuffle = np.random.default_rng(0).permutation
     active = rows
     for _ in range(passes):
@@ -58,10 +60,10 @@ def fit_scaled(
             if slope < 0.3 or row.pull:
                 near.append(row)
                 if abs(slope) > _TOLERANCE / 2 and (slope < 0 or row.pull):
-                    step = row.move(slope, scale)
+                    step = row.move(slope, scale, bias_step)
                     own += step * row.direction
                     weights[row.columns] = own
-                    bias += step * _BIAS_FEATURE**2
+                    bias += step * bias_step
                     worst = max(worst, abs(slope))
         if worst < _TOLERANCE and active is rows:
             break
@@ -81,12 +83,12 @@ class _Row:
         self.pull = 0.0  # its dual variable
         self.curvature = 0.0
 
-    def move(self, slope: float, scale: np.ndarray) -> float:
+    def move(self, slope: float, scale: np.ndarray, bias_step: float) -> float:
         """Takes a Newton step on `pull`, and returns how far the weights go along `direction`."""
         if not self.curvature:
             # The scale enters here alone, since most rows never move.
             self.direction = self.values * np.square(scale.take(self.columns))
-            self.curvature = float(self.values.dot(self.direction)) + _BIAS_FEATURE**2 + self.slack
+            self.curvature = float(self.values.dot(self.direction)) + bias_step + self.slack
         step = max(-slope / self.curvature, -self.pull)
         self.pull += step
         return step * self.sign

@@ -15,6 +15,7 @@ def small(tmp_path):
     """The shipped recipe, with made-up mail for its sources."""
     write_corpus(tmp_path / "mail", 30)
     text = recipe.SHIPPED.read_text().partition("[[sources]]")[0]
+    text = re.sub("(?m)^boundary = .*", "boundary = 0", text)  # so few teach too little for more
     (tmp_path / "recipe.toml").write_text(
         f'{text}[[sources]]\nname = "a"\npaths = ["mail/all.index"]\n'
     )
