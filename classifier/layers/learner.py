@@ -31,7 +31,7 @@ _FULL_NEED = (10, 50)  # so many such lessons earn full trust: for ham, and for 
 _CONTRAST = 5  # lessons of the other class, at which that trust is halved
 _NARROW = 20  # ham is all of a kind if under one lesson in so many changes the weights
 _ENOUGH = 500  # lessons, past which more of the same ham makes it no narrower
-_HEAD_START = 0.3  # lessons, so that a blank model leans to the only class that it has met
+_LEAST_TRUST = 0.005  # just so that a blank model leans to the only class that it has met
 _CONTRARY = 2.0  # an inferred lesson that the layer has wrong by more is passed over
 _PLAIN = 4.0  # a score below the layer that needs nobody to check it
 _SUSPECT = -0.2  # just under what a blank model gives
@@ -187,7 +187,7 @@ class Learner:
         """Lessons of one class do not tell its marks from what all of a mailbox's mail has."""
         ham, spam = self._totals.lessons
         for_ham, for_spam = (
-            min((need + _HEAD_START) / full, 1) * (others + _HEAD_START) / (others + _CONTRAST)
+            max(min(need / full, 1) * others / (others + _CONTRAST), _LEAST_TRUST)
             for need, full, others in zip(self._totals.needs, _FULL_NEED, (spam, ham), strict=True)
         )
         # If the ham is all of a kind, as from one list, any other good mail will look like spam.

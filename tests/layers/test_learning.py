@@ -104,9 +104,11 @@ def test_many_reports_and_few_rescues_catch_what_the_base_suspects(tmp_path):
     assert site.verdicts(many("loans", 10, 500)) == {"spam"}
 
 
-def test_500_ham_lessons_let_no_spam_through(site):
-    site.teach("ham", many("club", 500))
-    assert site.verdicts(many("pills", 50)) == {"spam"}
+@pytest.mark.parametrize("label", HAM_SPAM)
+def test_lessons_of_one_class_hardly_move_other_mail(site, label):
+    before = site.scores(PROBES)
+    site.teach(label, many("club", 500))
+    assert site.scores(PROBES) == pytest.approx(before, abs=0.15)
 
 
 @pytest.mark.parametrize("order", [("ham", "spam"), ("spam", "ham")])
