@@ -14,7 +14,7 @@ from classifier.mail.mime import Headers
 _LATER = frozenset(
     "charge-and-telephone coin-address from-long-name from-random-branch greets-address link-code "
     "link-throwaway name-decorated name-impostor name-official subject-brand subject-disguised "
-    "file-other".split()
+    "file-other from-throwaway".split()
 )
 _KINSHIPS = "name-in-domain", "name-in-subdomain", "name-in-address", "name-unrelated"
 _CLAIMED_PARTS = "message/delivery-status", "text/calendar"

@@ -20,6 +20,11 @@ _DECORATED = re.compile(r"^[\s\"]*[*.#_~`!=>-]|\S {4}|!|[\u2190-\u21ff\u2300-\u2
 _RELAYED = re.compile(r"\b(?:via|from|through|über|por|vía|przez)\b")
 _GENERIC = frozenset(("the", "and", "com", "mail", "email", "info", "support", "service"))
 _ANYONES = frozenset(("cheap-ending", "free", "hosted"))  # anyone can have an address there
+_ABUSED_ENDINGS = frozenset(
+    "autos bar beauty best bid boats bond buzz cam cf cfd christmas click cyou forum fun ga gq "
+    "hair help homes icu live loan lol makeup ml mom monster online pics pw quest rest sbs shop "
+    "site skin store su tk top vip website win xyz".split()
+)
 _OFFICE = re.compile(
     r"\b(?:support|securit|account|admin|billing|help ?desk|webmail|mailbox|e-?mail|server|alert"
     r"|notif|verif|payment|invoice|order|reward|wallet|bank|banc|customer|dep(?:artmen)?t|delivery"
@@ -63,6 +68,10 @@ def sender_of(header: str) -> Sender:
     found = [f"from-{kind}" for kind in kinds(host) if not (named and kind == "random")]
     if _RANDOM_NAME.search(local.partition("+")[0]):
         found.append("from-random-name")
+    if home.rpartition(".")[2] in _ABUSED_ENDINGS or (
+        "hosted" in kinds(host) and ".gov" not in home
+    ):
+        found.append("from-throwaway")
     if len(local) > 21 and local.isalpha():
         found.append("from-long-name")
     if host != home and _RANDOM_LABEL.search(host.removesuffix(home)):

@@ -20,6 +20,7 @@ SENTENCES = {
     "from-random-name": "The part of the sender's address before the @ looks like random letters.",
     "from-role": "It comes from an address for automatic mail, such as no-reply or news.",
     "from-shortener": "The sender's address is at a service for shortening links.",
+    "from-throwaway": "The sender's address is of a kind that costs almost nothing to replace.",
     # The sender's name
     "name-borrowed-brand": "The sender uses a well-known company's name, but not its address.",
     "name-decorated": "The sender's name is padded with symbols or spaces.",

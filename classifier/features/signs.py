@@ -31,7 +31,10 @@ _GREETING = re.compile(
     r"|gentile|(?:prezad|estimad)[oa](?:\(a\)|/a)?|cliente|user|congratulations)[ ,:!]+$"
 )
 _COIN_ADDRESS = re.compile(r"\b(?:bc1[a-z0-9]{30,60}|[13][a-km-zA-HJ-NP-Z1-9]{32,33})\b")
-_AMOUNT = re.compile(r"(?:\$|USD) ?\d{3}\.\d\d|\d{3}\.\d\d ?(?:\$|USD)")
+# Hundreds of dollars with cents. It starts at the point, which a search finds far sooner.
+_AMOUNT = re.compile(
+    r"\.(?<=\d{3}\.)\d\d(?: ?(?:\$|USD)|(?<=\$.{6})|(?<=\$ .{6})|(?<=USD.{6})|(?<=USD .{6}))"
+)
 _TELEPHONE = re.compile(r"1\W{0,4}[2-9][\dOIl]{2}\W{1,4}[\dOIl]{3}\W{1,4}[\dOIl]{4}\b")
 _RUNNABLE = frozenset(
     ("exe", "scr", "js", "vbs", "jar", "bat", "lnk", "iso", "img", "docm", "xlsm")
@@ -46,9 +49,12 @@ def signs(message: Message) -> list[str]:
     if len(message.headers) > 1:
         found += _of_headers(message, sender)
         found += _of_recipient(message, sender)
+    # Nobody expects a person with a free mailbox to link to its provider.
+    home = "" if sender.is_free else sender.home
     if message.links or "://" in message.text:
-        # Nobody expects a person with a free mailbox to link to its provider.
-        found += of_links(message, "" if sender.is_free else sender.home)
+        found += of_links(message, home)
+    elif linking := [text for text in message.attached if "://" in text]:
+        found += of_links(message._replace(text=linking[0]), home)
     if 0 < len(message.links) <= 8:
         if sender.kinship == "name-in-address" and is_run_together(sender):
             found.append("name-run-together")
@@ -61,14 +67,14 @@ def signs(message: Message) -> list[str]:
 
 
 def _of_text(message: Message) -> list[str]:
-    found, text = [], message.text
+    found = []
     if _DISGUISED.search(message.subject):
         found.append("subject-disguised")
     if len(message.links) <= 2:
-        if ("itcoin" in text or "BTC" in text) and _COIN_ADDRESS.search(text):
-            found.append("coin-address")
-        for own in text, *message.attached:
-            if ("$" in own or "USD" in own) and _AMOUNT.search(own) and _TELEPHONE.search(own):
+        for text in message.text, *message.attached:
+            if ("itcoin" in text or "BTC" in text) and _COIN_ADDRESS.search(text):
+                found.append("coin-address")
+            if _AMOUNT.search(text) and _TELEPHONE.search(text):
                 found.append("charge-and-telephone")
     return found
 
@@ -106,9 +112,9 @@ def _of_recipient(message: Message, sender: Sender) -> list[str]:
         found.append("recipient-in-name")
     if host in message.subject.lower():
         found.append("recipient-in-subject")
-    at = message.text.find(address, 0, 400)
-    if at > 0 and _GREETING.search(message.text, max(0, at - 20), at):
-        found.append("greets-address")
+    for text in message.text, *message.attached:
+        if (at := text.find(address, 0, 400)) > 0 and _GREETING.search(text, max(0, at - 20), at):
+            found.append("greets-address")
     if message.links:
         spellings = _spellings(address)
         for target, _ in message.links[:3]:

@@ -14,8 +14,6 @@ from classifier.models.model import Model
 from classifier.models.model_file import Arrays, Description
 from classifier.models.sign_rule import SignRule
 
-_LEAN = 0.5  # log odds: a view with less says nothing, and must not cancel what the shown text says
-
 
 class MailModel(Model):
     """A weight is kept as one byte that picks from 256 `levels`, so the table stays in cache.
@@ -97,23 +95,17 @@ class MailModel(Model):
     def evidence(self, message: Message) -> list[Evidence]:
         """Terms that add up to the log odds."""
         features = extract([message], self.groups)
-        plain = features.sums(self.weights(features.slots))[0].tolist()
-        scales = {
-            group: (share and share / whole) if group in UNSHOWN else 1.0
-            for group, share, whole in zip(
-                self.groups, self._shares(features)[0], plain, strict=True
-            )
-            if group not in SIGNS
-        }
-        return [
-            Evidence("prior", "", self.bias),
-            *self.sign_terms(features)[0],
-            *(
-                Evidence(group, text, scales[group] * value * float(self.levels[self.codes[slot]]))
-                for group, text, slot, value in named(message, self.groups)
-                if scales.get(group)
-            ),
+        shares = dict(zip(self.groups, self._shares(features)[0], strict=True))
+        view = next((view for view in VIEWS if shares.get(view[0])), ())
+        words = [
+            Evidence(group, text, value * float(self.levels[self.codes[slot]]))
+            for group, text, slot, value in named(message, self.groups)
+            if group in view or group not in (*SIGNS, *UNSHOWN)
         ]
+        if view:
+            shown = sum(shares[group] for group in VIEWED)
+            words.append(Evidence(view[0], "(in place of the shown text)", -shown))
+        return [Evidence("prior", "", self.bias), *self.sign_terms(features)[0], *words]
 
     def _shares(self, features: Features) -> list[list[float]]:
         rows = self._of_table(features)
@@ -128,10 +120,10 @@ class MailModel(Model):
         counted, viewed, views = _columns(features.groups, self.groups, bool(self.sign_rule))
         sums = features.sums(self.weights(features.slots))
         rows: list[list[float]] = (sums * counted).tolist()
-        if views:
-            # A message's attached texts fill its first views.
-            for number in features.sizes[:, views[0][0]].nonzero()[0].tolist():
-                _add_worst_view(rows[number], sums[number].tolist(), viewed, views)
+        if firsts := [view[0] for view in views]:
+            for number in features.sizes.take(firsts, 1).any(axis=1).nonzero()[0].tolist():
+                filled = [view for view in views if features.sizes[number, view[0]]]
+                _add_worst_view(rows[number], sums[number].tolist(), viewed, filled)
         return rows
 
     def log_odds(self, raws: Sequence[bytes]) -> np.ndarray:
@@ -171,12 +163,9 @@ class MailModel(Model):
 def _add_worst_view(
     row: list[float], sums: list[float], viewed: list[int], views: list[list[int]]
 ) -> None:
-    """Unshown text that leans to spam, and more than the shown text does, makes up the gap."""
-    total, worst = max((sum(sums[column] for column in view), view) for view in views)
-    gap = total - sum(row[column] for column in viewed)
-    if total > _LEAN and gap > 0:
-        for column in worst:
-            row[column] = sums[column] * gap / total
+    """The unshown text that reads most like spam stands in for the shown text, if it is worse."""
+    total, worst = max((sum(sums[column] for column in view), view[0]) for view in views)
+    row[worst] = max(0.0, total - sum(row[column] for column in viewed))
 
 
 @lru_cache(maxsize=16)

@@ -1,6 +1,8 @@
 """Removing what tells one corpus from another, so that the model cannot learn the source."""
 
+import random
 import re
+import zlib
 from collections.abc import Callable
 
 from classifier.mail.message import Message
@@ -17,8 +19,12 @@ _PLACEHOLDERS = re.compile(
     r"|Qplexity|YourCompany",
     re.IGNORECASE,
 )
-# Anyone can write these, so they must earn no weight.
+# Anyone can write these, so they are dealt out anew, to ham and spam alike, and earn no weight.
 _ANSWERS = re.compile(r"^(?:\s*(?:re|fwd?|aw|wg|sv|tr|rv|res|enc|回复|答复)\s*[:：])+\s*", re.I)
+# For blanked addresses, and for the recipient of the model-written examples.
+_STAND_INS = re.compile(
+    r"\b(?:example(?=\.(?:org|com|net|jp))|user(?=@)|[Ll]archmere|[Ss]am\b(?!['’]s)|Ellery)"
+)
 _LIST_ID = re.compile(r"<([\w-]+)\.([\w.-]+)>")
 
 
@@ -32,13 +38,27 @@ def as_sent(message: Message) -> Message:
 
 
 def neutral(message: Message) -> Message:
-    """Also blanks placeholders, the collectors' traces, "Re:" and the name of the list."""
+    """Also blanks placeholders, the collectors' traces and the name of the list."""
     message = _changed(as_sent(message), lambda t: _PLACEHOLDERS.sub(" ", _TRACES.sub(" ", t)))
-    message = message._replace(subject=_ANSWERS.sub("", message.subject))
-    if not (names := _LIST_ID.search(message.headers.get(b"list-id", b"").decode("latin-1"))):
-        return message
-    name, host = (re.compile(re.escape(part), re.IGNORECASE) for part in names.groups())
-    return _changed(message, lambda text: name.sub("user", host.sub("example.org", text)))
+    if names := _LIST_ID.search(message.headers.get(b"list-id", b"").decode("latin-1")):
+        name, host = (re.compile(re.escape(part), re.IGNORECASE) for part in names.groups())
+        message = _changed(message, lambda text: name.sub("user", host.sub("example.org", text)))
+    chance = random.Random(zlib.crc32(message.text.encode(errors="replace")))
+    prefix = chance.choices(("", "Re: ", "RE: ", "Fwd: "), (12, 6, 1, 1))[0]
+    message = message._replace(subject=prefix + _ANSWERS.sub("", message.subject))
+    return _with_made_up_names(message, chance.choice)
+
+
+def _with_made_up_names(message: Message, choose: Callable[[str], str]) -> Message:
+    """Spam names its recipient more often, so one stand-in for all would come to mean spam."""
+    made_up: dict[str, str] = {}
+
+    def other(found: re.Match[str]) -> str:
+        word = "".join(choose("bdfgklmnprstvz") + choose("aeiou") for _ in range(3))
+        word = made_up.setdefault(found[0].lower(), word)
+        return word.title() if found[0].istitle() else word
+
+    return _changed(message, lambda text: _STAND_INS.sub(other, text))
 
 
 def _host(message: Message) -> str:

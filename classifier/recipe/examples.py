@@ -91,5 +91,5 @@ def _prints(message: Message) -> set[bytes]:
     """Min-hashes of how the text starts. Near duplicates are likely to share one."""
     slots = extract([message._replace(text=message.text[:1200])], ("body",)).slots
     if len(slots) <= 8:
-        return {message.subject.encode()}
+        return {message.subject.rpartition(": ")[2].encode()}
     return {np.sort(slots * shuffle)[:6].tobytes() for shuffle in _SHUFFLES}

@@ -1,5 +1,6 @@
 import re
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,11 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from classifier.features import domains, tokens
-from classifier.features.extract import extract, named, slot_of_name
+from classifier.features.extract import body_words, extract, named, slot_of_name
 from classifier.features.first_signs import first_signs
 from classifier.features.groups import ALL, FITTED, GROUPS, OPENING
+from classifier.features.sentences import SENTENCES
+from classifier.features.signs import signs
 from classifier.mail.message import read
-from classifier.recipe import recipe
+from classifier.recipe import recipe, written
 
 PINNED = (
     "From: Shop <news@mail.shop.co.uk>\nTo: buyer@example.org\nSubject: Größe 42!\nX-Mailer: m\n"
@@ -120,6 +123,67 @@ def test_the_first_releases_signs(head, body, expected):
     assert set(first_signs(read(f"{head}\n\n{body}".encode()))) == expected
 
 
-def test_the_recipes_signs_have_slots_of_their_own():
-    names = recipe.load(recipe.SHIPPED).signs
-    assert len({slot_of_name(name.encode()) for name in names}) == len(names)
+@pytest.mark.parametrize(
+    ("head", "body", "sign", "fires"),
+    [
+        ("From: Wells Fargo <a@other.org>", "", "name-impostor", True),
+        ("From: PayPal <postmaster@other.org>", "", "name-impostor", True),
+        ("From: PayPal <a@paypal-help.top>", "", "name-impostor", True),
+        ("From: Microsoft <someone@outlook.com>", "", "name-impostor", True),
+        ("From: Microsoft <postmaster@outlook.com>", "", "name-impostor", False),
+        ("From: イオンカード <a@other.cn>", "", "name-impostor", True),
+        ("From: Chase Miller <chase@other.org>", "", "name-impostor", False),
+        ("From: Ikea via Chat <a@chat.com>", "", "name-impostor", False),
+        ("From: Billing Desk <ann@other.org>", "", "name-official", True),
+        ("From: Acme Billing <ann@acme.org>", "", "name-official", False),
+        ("From: a@deals.top", "", "from-throwaway", True),
+        ("From: a@tax.service.gov.uk", "", "from-throwaway", False),
+        ("From: a@b.org", "https://pub-1.r2.dev/a", "link-throwaway", True),
+        ("From: a@b.org", "https://docs.google.com/a", "link-throwaway", False),
+        ("From: a@b.org\nTo: c@d.org", "Dear c@d.org,", "greets-address", True),
+        ("From: a@b.org\nTo: c@d.org", "Reply for c@d.org", "greets-address", False),
+        ("From: a@b.org", "Paid $399.99. Call +1 (8OO) 555-0100", "charge-and-telephone", True),
+        ("Subject: Your 1OO.OO reward", "", "subject-disguised", True),
+    ],
+)
+def test_signs(head, body, sign, fires):
+    assert (sign in signs(read(f"{head}\n\n{body}".encode()))) == fires
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        "In-Reply-To: <1@b.org>",
+        "List-Post: <mailto:a@b.org>",
+        "DKIM-Signature: v=1; d=b.org;",
+        "Feedback-ID: 1:2",
+        "List-Unsubscribe-Post: List-Unsubscribe=One-Click",
+    ],
+)
+def test_what_a_sender_asserts_changes_no_sign(claim):
+    raw = b"From: Bank <a@b.org>\nTo: c@d.org\nReply-To: e@f.org\n\nHi c@d.org https://bit.ly/a"
+    expected = {"name-unrelated", "name-official", "reply-to-other", "greets-address"}
+    assert set(signs(read(raw))) == expected | {"link-shortener", "link-away"}
+    assert set(signs(read(f"{claim}\n".encode() + raw))) == set(signs(read(raw)))
+
+
+def test_every_sign_has_a_sentence_and_a_slot_of_its_own():
+    package = Path(tokens.__file__).parents[1]
+    files = [*package.glob("features/*signs.py"), package / "mail/disguises.py"]
+    source = "".join(path.read_text() for path in files)
+    spelt = set(re.findall(r'(?:append|add)\("([\w/-]+)"', source))
+    spelt |= set(re.findall(r'"((?:name|link|file|from|signed)-[a-z-]+)"', source))
+    counted = {f"{thing}-{size}" for thing in ("links", "images") for size in range(1, 6)}
+    whole = (recipe.SHIPPED.parents[1] / "examples/whole").glob("*.txt")
+    messages = [read(raw) for path in whole for raw, _ in written.messages(path)]
+    seen = {name for message in messages for name in (*signs(message), *first_signs(message))}
+    assert len(spelt) > 30
+    assert {*spelt, *counted, *seen, *recipe.load(recipe.SHIPPED).signs} <= SENTENCES.keys()
+    assert len({slot_of_name(name.encode()) for name in SENTENCES}) == len(SENTENCES)
+
+
+def test_body_words_have_the_slots_of_the_body():
+    text, starts, ends, numbers, slots = body_words([b"one two", b"", b"three"])
+    assert [text[a:b] for a, b in zip(starts, ends, strict=True)] == [b"one", b"two", b"three"]
+    assert numbers.tolist() == [0, 0, 2]
+    assert slots[2:].tolist() == extract([read(b"\nthree")], ("body",)).slots.tolist()

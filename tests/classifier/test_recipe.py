@@ -40,7 +40,10 @@ def test_what_marks_a_corpus_is_blanked():
     raw = (
         b"List-Id: <dev.lists.host.org>\n\nDear {{name}} redacted dev@lists.host.org hxxps://a[.]b"
     )
-    assert cleaning.neutral(read(raw)).text.split() == ["Dear", "user@example.org", "https://a.b"]
+    greeting, address, link = cleaning.neutral(read(raw)).text.split()
+    assert (greeting, link) == ("Dear", "https://a.b")
+    assert re.fullmatch(r"[a-z]{6}@[a-z]{6}\.org", address)
+    assert address not in cleaning.neutral(read(raw + b" again")).text
 
 
 def test_the_shipped_model_is_small_and_holds_no_text():
