@@ -8,12 +8,12 @@ Nothing in a message can raise. A peer that breaks the protocol raises ProtocolE
 
 from collections import Counter
 from dataclasses import dataclass, field
-from io import BytesIO
 
 from classifier.mail import verdicts
 from classifier.mail.route import Hop
 from milter.filtering.tagging import Outcome
 from milter.senders.origin import Envelope
+from milter.servers.buffer import Buffer
 from milter.servers.milter import wire
 from milter.servers.milter.wire import ProtocolError, frame, header_edit
 
@@ -38,7 +38,7 @@ _TOO_MANY = frame(wire.REPLY_CODE, b"552 5.3.4 Too many X-Spam headers\0")
 class Mail:
     """A message as the MTA has shown it."""
 
-    content: BytesIO = field(default_factory=BytesIO)  # up to the size limit
+    content: Buffer = field(default_factory=Buffer)  # up to the size limit
     recipients: list[str] = field(default_factory=list)
     leaving: list[bool] = field(default_factory=list)  # beside them, if the MTA says
     sender: str = ""
@@ -182,8 +182,8 @@ class Session:
         mail = self._current()
         name, _, value = data.partition(b"\0")
         value = self._space + value.partition(b"\0")[0]
-        if mail.content.tell() < self.max_bytes:
-            mail.content.write(b"%b:%b\r\n" % (name, value))
+        if mail.content.size < self.max_bytes:
+            mail.content.add(b"%b:%b\r\n" % (name, value))
         name = name.lower()
         if name == b"subject" and mail.subject is None:
             mail.subject = value
@@ -194,10 +194,10 @@ class Session:
         mail = self._current()
         if not mail.in_body:
             mail.in_body = True
-            mail.content.write(b"\r\n")
+            mail.content.add(b"\r\n")
         # The MTA keeps the message, so one past the limit is scored on its start, not refused.
-        room = max(self.max_bytes - mail.content.tell(), 0)
-        mail.content.write(data[:room])
+        room = max(self.max_bytes - mail.content.size, 0)
+        mail.content.add(data[:room])
         mail.whole &= len(data) <= room
 
     def _end(self, data: bytes) -> bytes | Mail:

@@ -6,8 +6,9 @@ except in front of a dot: servers disagree on what that dot means, so it goes ou
 
 import re
 from collections.abc import Iterator
-from io import BytesIO
 from typing import NamedTuple
+
+from milter.servers.buffer import Buffer
 
 BLOCK = 256 * 1024
 END = b".\r\n"
@@ -39,7 +40,7 @@ class DataReader:
     def __init__(self, limit: int) -> None:
         self.size = 0
         self._limit = limit
-        self._kept: BytesIO | None = BytesIO()
+        self._kept: Buffer | None = Buffer()
         self._held = b"\r\n"  # the end of the DATA line, so that the first line is like any other
         self._skip = 2
 
@@ -71,7 +72,7 @@ class DataReader:
         if self.size > self._limit:
             self._kept = None
         elif self._kept:
-            self._kept.write(memoryview(text)[self._skip :])
+            self._kept.add(memoryview(text)[self._skip :])
         self._skip = 0
 
 

@@ -8,8 +8,9 @@ A request that is malformed or too large raises Refusal, which carries the reply
 import os
 import re
 import zlib
-from io import BytesIO
 from typing import NamedTuple
+
+from milter.servers.buffer import Buffer
 
 MAX_HEAD = 8192
 
@@ -56,7 +57,7 @@ class Reader:
         self._start = b""  # what came while the head was not yet whole
         self._head: Request | None = None
         self._length: int | None = None  # without it, the message runs to the end of the stream
-        self._body = BytesIO()  # unlike a bytearray, it becomes bytes without a copy
+        self._body = Buffer()
 
     def feed(self, data: bytes) -> Request | None:
         if self._head is None:
@@ -65,11 +66,10 @@ class Reader:
             if self._head is None:
                 return None
             data, self._start = self._head.body, b""
-        self._body.write(data)
+        self._body.add(data if self._length is None else data[: self._length - self._body.size])
         if self._length is None:
-            _check_size(self._body.tell(), self._max_bytes)
-        elif self._body.tell() >= self._length:
-            self._body.truncate(self._length)
+            _check_size(self._body.size, self._max_bytes)
+        elif self._body.size >= self._length:
             return self._head._replace(body=self._body.getvalue())
         return None
 
