@@ -6,7 +6,6 @@ releases may add fields. It has no attachment's text. In its place a lesson may 
 features alone (see `hashed`). A damaged excerpt raises StoreError.
 """
 
-import zlib
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple, get_origin, get_type_hints
 
@@ -44,15 +43,16 @@ class Lesson(NamedTuple):
 
     def message(self) -> Message:
         import msgspec  # not above: the pipe filter starts once per message
+        from isal import isal_zlib
 
         if self.excerpt[:1] != _FORMAT:
             raise StoreError("a lesson is damaged, or from a later release of hamwise")
         try:
-            stream = zlib.decompressobj()
+            stream = isal_zlib.decompressobj()
             fields = _decoder().decode(stream.decompress(self.excerpt[1:], _MAX_UNPACKED))
             if not stream.eof:
                 raise ValueError("it is cut short")
-        except (zlib.error, msgspec.DecodeError, ValueError, RecursionError) as error:
+        except (isal_zlib.error, msgspec.DecodeError, ValueError, RecursionError) as error:
             raise StoreError(f"a lesson is damaged: {error}") from error
         return Message._make(msgspec.structs.astuple(fields))
 
@@ -80,6 +80,7 @@ class Lesson(NamedTuple):
 
 
 def excerpt(message: Message) -> bytes:
+    from isal import isal_zlib  # zlib's format, in a third of its time
     from msgspec.msgpack import encode
 
     fields = message._asdict()
@@ -88,7 +89,7 @@ def excerpt(message: Message) -> bytes:
         packed = encode(fields)
     except UnicodeEncodeError:
         packed = encode({name: _encodable(value) for name, value in fields.items()})
-    return _FORMAT + zlib.compress(packed, 1)
+    return _FORMAT + isal_zlib.compress(packed, 1)
 
 
 def _encodable(value: Any) -> Any:

@@ -45,10 +45,11 @@ class Store(Records):
         self.caps = caps
         self.dropped = 0  # given lessons that this object gave up to stay within the caps
 
-    def teach(self, lessons: Iterable[Lesson]) -> list[bool]:
+    def teach(self, lessons: Iterable[Lesson], *, publish: bool = True) -> list[bool]:
         """Says of each whether it was news. A new label replaces the old, at the end of the log.
 
         An inferred lesson is no news for a message that the user has taught or had forgotten.
+        Without `publish`, standing waits for the next refresh, which suits one batch of many.
         """
         lessons = list(lessons)
         for lesson in lessons:
@@ -58,7 +59,7 @@ class Store(Records):
                 raise UsageError("an inferred lesson may hold nothing but hashed features")
             _check_name(lesson.user)
         sightings, news = [lesson.sightings() for lesson in lessons], []
-        with self._editing() as editor:
+        with self._editing() if publish else self._transaction() as editor:
             for lesson, seen in zip(lessons, sightings, strict=True):
                 kind = INFERRED if lesson.inferred else GIVEN
                 old = held(editor.db, lesson.user, lesson.identity)

@@ -207,7 +207,7 @@ class BulkLesson:
             held = store.labels_of(self._user, [lesson.identity for lesson in lessons])
             news = [lesson.label != label for lesson, label in zip(lessons, held, strict=True)]
         else:
-            news = store.teach(lessons)
+            news = store.teach(lessons, publish=False)
         corrected: defaultdict[str, list[_Seen]] = defaultdict(list)
         for (document, seen), new in zip(messages, news, strict=True):
             self._count(document, seen.lesson.label if new else "known")
