@@ -37,32 +37,31 @@ def fit(features: Features, is_spam: np.ndarray, jobs: int = 1) -> MailModel:
         weights, bias = fitter.fit_without(np.zeros(len(is_spam), bool))
         slope, intercept = calibrated()
     trained_on = {"ham": int((~is_spam).sum()), "spam": int(is_spam.sum())}
-    weights, bias = slope * weights.take(fitter.slots), slope * bias + intercept
+    weights, bias = slope * weights, slope * bias + intercept
     return MailModel.from_weights(features.groups, fitter.slots, weights, bias, trained_on)
 
 
 class _Fitter:
+    """It has a column for each slot in use alone, since most of its time is cache misses."""
+
     def __init__(self, rows: Matrix, is_spam: np.ndarray) -> None:
-        self.rows, self.is_spam = rows, is_spam
-        counts = rows.column_sizes_in(~is_spam), rows.column_sizes_in(is_spam)
-        self.slots = np.logical_or(*counts).nonzero()[0]
-        self.counts = [table.take(self.slots) for table in counts]  # of the slots in use
+        self.slots, self.rows = rows.compacted()
+        self.is_spam = is_spam
+        self.counts = self.rows.column_sizes_in(~is_spam), self.rows.column_sizes_in(is_spam)
 
     def fit_without(self, held: np.ndarray) -> tuple[np.ndarray, float]:
         ham, spam = (self._counts_without(held, label) for label in (False, True))
-        scale = np.zeros(SLOTS, np.float32)
-        scale[self.slots] = _ratios(ham, spam)
-        margins = self.rows.dots(scale, ~held) * np.where(self.is_spam[~held], 1, -1)
+        margins = self.rows.dots(_ratios(ham, spam), ~held) * np.where(self.is_spam[~held], 1, -1)
         hard = ~held
         hard[~held] = margins < np.quantile(margins, _HARD_SHARE)
-        ham += (_HARD_WEIGHT - 1) * self._counts(hard & ~self.is_spam)
-        spam += (_HARD_WEIGHT - 1) * self._counts(hard & self.is_spam)
-        scale[self.slots] = ratios = _ratios(ham, spam)
+        ham += (_HARD_WEIGHT - 1) * self.rows.column_sizes_in(hard & ~self.is_spam)
+        spam += (_HARD_WEIGHT - 1) * self.rows.column_sizes_in(hard & self.is_spam)
+        ratios = _ratios(ham, spam)
         passes = min(max(2, _ENOUGH_STEPS // len(held)), 20)
         weights, bias = weighted.fit_scaled(
-            self.rows, self.is_spam, scale, _COST * ~held, passes=passes
+            self.rows, self.is_spam, ratios, _COST * ~held, passes=passes
         )
-        weights[self.slots] += np.float32(_BAYES_SHARE) * ratios
+        weights += np.float32(_BAYES_SHARE) * ratios
         return weights, bias
 
     def calibration(self) -> tuple[float, float]:
@@ -77,11 +76,7 @@ class _Fitter:
     def _counts_without(self, held: np.ndarray, label: bool) -> np.ndarray:
         counts: np.ndarray = self.counts[label].copy()
         if held.any():
-            counts -= self._counts(held & (self.is_spam == label))
-        return counts
-
-    def _counts(self, chosen: np.ndarray) -> np.ndarray:
-        counts: np.ndarray = self.rows.column_sizes_in(chosen).take(self.slots)
+            counts -= self.rows.column_sizes_in(held & (self.is_spam == label))
         return counts
 
 

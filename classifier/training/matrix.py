@@ -32,6 +32,14 @@ class Matrix(NamedTuple):
         kept = indices >= 0
         return Matrix(self.data[kept], indices[kept], offsets(sums(kept, self.indptr)), width)
 
+    def compacted(self) -> tuple[np.ndarray, "Matrix"]:
+        """The columns that are in use, and the matrix with those alone."""
+        used = np.zeros(self.width, bool)
+        used[self.indices] = True
+        columns, numbers = used.nonzero()[0], np.empty(self.width, self.indices.dtype)
+        numbers[columns] = np.arange(len(columns))
+        return columns, self._replace(indices=numbers[self.indices], width=len(columns))
+
     def valued(self, data: np.ndarray) -> "Matrix":
         return self._replace(data=data)
 
