@@ -137,6 +137,17 @@ def test_the_mail_password_signs_in_and_is_not_kept(login, caplog):
     assert PASSWORD not in caplog.text
 
 
+def test_an_account_whose_name_looks_tagged_is_not_taken_for_another(tmp_path, imap_url):
+    marie, old = "ann-marie@example.org", "ann-old@example.org"
+    chosen = {"web_login": imap_url, "recipient_delimiter": "-", "aliases": {marie: marie}}
+    with serving(tmp_path, **chosen) as web:
+        web.receive(ANN, subject="For Ann")
+        web.receive(marie, subject="For Marie")
+        assert sign_in(visitor := web.visitor(), old).status_code == 403
+        assert not is_signed_in(visitor)
+        assert listed(sign_in(visitor, marie)) == ["For Marie"]
+
+
 def test_other_passwords_do_not(login):
     visitor = login.visitor()
     for name, password in (ANN, "wrong"), (ANN, ""), ("", PASSWORD), (f"a\0{ANN}", PASSWORD):
@@ -148,7 +159,7 @@ def test_guessing_is_stopped_even_with_the_right_password(login):
     visitor = login.visitor()
     # With no reverse proxy named, a client cannot pass for several.
     tries = [
-        sign_in(visitor, f"ann+{n}@example.org", "x", {"X-Forwarded-For": f"192.0.2.{n}"})
+        sign_in(visitor, ANN[:n].upper() + ANN[n:], "x", {"X-Forwarded-For": f"192.0.2.{n}"})
         for n in range(6)
     ]
     assert [one.status_code for one in tries] == [403] * 5 + [429]

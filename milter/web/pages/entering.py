@@ -8,6 +8,7 @@ import ssl
 from starlette.responses import Response
 
 from classifier.errors import HamwiseError
+from classifier.lessons.users import Users
 from classifier.text import printable
 from milter.mailboxes.imap import connection
 from milter.settings.accounts import parse_imap
@@ -23,6 +24,10 @@ _LINK_IS_SPENT = (
 )
 _NEVER_ASKED = (ConnectionRefusedError, socket.gaierror, ssl.SSLCertVerificationError)
 _CANNOT_CHECK = "The mail server cannot check passwords just now. Try again soon."
+_TAGGED = (
+    "Give your address without a tag. If this is its whole name, ask your admin to list it under"
+    " aliases."
+)
 _TOO_MANY = f"Too many wrong tries. Wait {attempts.WINDOW_SECONDS // 60} minutes, then try again."
 
 
@@ -65,10 +70,11 @@ def check_password(visit: Visit) -> Response:
     name, password = visit.form.get("name", "").strip(), visit.form.get("password", "")
     if not (name and password):
         return _form(visit, 400, "Give both your address and your password.")
-    user, client = (
-        visit.site.screener.users.name(name),
-        guards.client_of(visit.request, visit.settings),
-    )
+    settings = visit.settings
+    user, client = visit.site.screener.users.name(name), guards.client_of(visit.request, settings)
+    # Whoever holds an account called ann+old or ann-marie is not Ann, unless an alias says so.
+    if user != Users(settings.aliases, "", settings.local_domains).name(name):
+        return _form(visit, 403, _TAGGED)
     if not (attempt := visit.site.attempts.begin(user, client)):
         refusal = _form(visit, 429, _TOO_MANY)
         refusal.headers["Retry-After"] = str(attempts.WINDOW_SECONDS)
