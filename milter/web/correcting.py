@@ -5,6 +5,8 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from classifier.lessons.lesson import Lesson
+from classifier.mail.verdicts import Mark
+from milter.filtering import activity
 from milter.filtering.history import writing
 from milter.filtering.history.entry import Entry
 from milter.mailboxes import moving
@@ -62,6 +64,9 @@ def _correct(site: Site, entry: Entry, label: str) -> Step:
         site.teacher.restore([earlier._replace(label=label, inferred=False, sender=entry.address)])
     else:
         _note(site, entry, label)
+    if not known and (packed or earlier):
+        mark = Mark(entry.verdict, entry.probability)
+        activity.count_corrections(site.screener.settings.state, label, [mark])
     return Step(entry, earlier, bool(packed or earlier), _move(site, entry, label == "spam"))
 
 

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from milter.filtering import activity
 from milter.filtering.history import database, writing
 from milter.web.pages import mail
 from tests.web.serving import ADMIN, ANN, SPAM, listed, places, serving
@@ -189,3 +190,10 @@ def test_a_broken_store_is_explained_to_the_admin_alone(web):
     Path(web.settings.state, database.FILE).write_bytes(b"not a database" * 100)
     seen = [(page.status_code, "damaged" in page.text) for page in (ann.get("/"), admin.get("/"))]
     assert seen == [(503, False), (503, True)]
+
+
+def test_a_correction_counts_once_in_the_status(web):
+    wrong, right, ann = web.receive(ANN, text=SPAM), web.receive(ANN), web.visitor(ANN)
+    for entry in wrong, wrong, right:
+        ann.submit("/correct", ham=entry.id)
+    assert +activity.recent(web.settings.state) == {"corrected to ham": 1}
