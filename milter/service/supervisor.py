@@ -137,6 +137,7 @@ class _Supervisor:
             if received and received.si_signo == signal.SIGHUP:
                 self._reload()
             self._follow_model()
+            libc.release_freed_memory()  # copying a model takes its size
             for child in self._reap():
                 log.error("%s ended with status %d; replacing it", child.name, child.exit_code)
                 child.row["restarts"] += 1
