@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import harness
+from benchmarks.first_day import Bench
 from classifier import loading
 from classifier.corpus.sources import Sources
 from classifier.lessons.addresses import author
@@ -24,6 +25,7 @@ from milter.teaching import filing
 
 _CORRECTED_AFTER, _SETTLED_AFTER = 20, 200  # messages
 _JUNKED = line_of(DEFAULT_THRESHOLD)
+_UNSEEN = ("promotions", "commercial", "received", "parcel-notices", "lists-usrp-users")
 _KEPT = 0.6  # of good mail. The rest is deleted, and teaches nothing
 
 
@@ -52,12 +54,14 @@ class Item(NamedTuple):
 def main(argv: list[str] | None = None) -> int:
     parser = harness.parser(__doc__)
     parser.add_argument("--models", type=Path, help="holds STREAM.model (default: the shipped one)")
-    parser.add_argument("--streams", nargs="*", default=["enron2"])
+    parser.add_argument("--streams", nargs="+", default=["enron2"])
     parser.add_argument("--users", nargs="+", choices=USERS, default=list(USERS))
-    parser.add_argument(
-        "--one-lesson", metavar="MODEL", help='also that table; "": the shipped one'
-    )
+    parser.add_argument("--one-lesson", action="store_true", help="print that table instead")
     args = parser.parse_args(argv)
+    if args.one_lesson:
+        model = Bench(args.corpus).without(lambda one: one.source.name.startswith(_UNSEEN))
+        print(_one_lesson(Scorer(model), args.corpus / "modern"))
+        return 0
     rows = []
     for name in args.streams:
         scorer = Scorer(loading.load(args.models / f"{name}.model" if args.models else ""))
@@ -67,8 +71,6 @@ def main(argv: list[str] | None = None) -> int:
             rows.append((name, user, *errors))
     print("Spam missed + good mail junked\n")
     print(harness.table(("Stream", "User", "Corrections only", "Also settled mail"), rows))
-    if args.one_lesson is not None:
-        print(_one_lesson(Scorer(loading.load(args.one_lesson)), args.corpus / "modern"))
     return 0
 
 
