@@ -1,5 +1,6 @@
 """One layer as scoring sees it: what it adds to the log odds from below it, and why."""
 
+from functools import cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,6 +16,14 @@ SURE = 5.0  # log odds
 _MOST = 15.0  # that weights add beyond even odds, so that a low trust really holds them back
 
 Named = tuple[str, str, int, float]  # a feature's group, text, slot and value
+
+
+@cache
+def emphasis(groups: tuple[str, ...]) -> np.ndarray:
+    """How far layers lean on each group. Raw headers are alike in mail that is otherwise not."""
+    return np.array(
+        [(n < READ) / (2 if group == "headers" else 1) for n, group in enumerate(groups)]
+    )
 
 
 class Balance(NamedTuple):
@@ -63,11 +72,12 @@ class Layer(NamedTuple):
         log_odds, terms = self.balance.log_odds(below, wanted), []
         if wanted:
             trust = (log_odds - below) / wanted
+            groups = batch.features.groups
+            leans = dict(zip(groups, emphasis(groups).tolist(), strict=True))
             steps = self.weights(np.array([one[2] for one in features], np.uint32)).tolist()
             terms = [
-                Evidence(f"{name} {group}", text, trust * value * weight * STEP)
+                Evidence(f"{name} {group}", text, trust * leans[group] * value * weight * STEP)
                 for (group, text, _, value), weight in zip(features, steps, strict=True)
-                if group in batch.features.groups[:READ]
             ]
             terms.append(Evidence(name, "doubt in the rest", -trust * self.balance.doubt * below))
         if lessons := self.copies.recall(batch.sketches).get(0):
@@ -77,7 +87,8 @@ class Layer(NamedTuple):
 
     def _wanted(self, below: list[float], batch: Batch) -> list[float]:
         features = batch.features
-        sums = features.sums(self.weights(features.slots).astype(np.float32))[:, :READ]
+        sums = features.sums(self.weights(features.slots).astype(np.float32))
+        sums *= emphasis(features.groups)
         wanted = list(map(self.balance.wanted, below, (sums.sum(axis=1) * STEP).tolist()))
         if "forged" in batch.proofs:  # it earns nothing by looking like good mail
             pairs = zip(wanted, batch.proofs, strict=True)

@@ -17,7 +17,7 @@ import numpy as np
 from classifier.layers import weights
 from classifier.layers.batch import READ, Batch
 from classifier.layers.copies import Copies, Taught
-from classifier.layers.layer import Balance, Layer
+from classifier.layers.layer import Balance, Layer, emphasis
 from classifier.layers.weights import STEP, folded
 from classifier.models.model_file import Arrays, Description
 
@@ -96,7 +96,8 @@ class Learner:
 
     def learn(self, some: Prepared) -> None:
         features, effects = some.batch.features, []
-        slots, values = folded(features.slots, len(self._ham)), features.values()
+        norms = (features.norms() * emphasis(features.groups)).astype(np.float32)
+        slots, values = folded(features.slots, len(self._ham)), norms.repeat(features.sizes.ravel())
         for start, size, proof, below, is_spam, inferred in zip(
             features.offsets()[:-1].tolist(),
             features.sizes[:, :READ].sum(axis=1).tolist(),

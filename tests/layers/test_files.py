@@ -185,7 +185,7 @@ def test_a_long_log_holds_up_no_correction(site, monkeypatch, owner, earlier):
     monkeypatch.setattr(deriving.time, "sleep", between_turns)
     site.scorer.refresh()
     assert seen[0][0] <= -5
-    assert seen[0][1] < 0 < 5 <= seen[1][1]
+    assert seen[0][1] < 1 < 5 <= seen[1][1]
 
 
 def test_words_that_never_repeat_stay_under_the_cap(site, monkeypatch):
