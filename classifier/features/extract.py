@@ -33,13 +33,22 @@ class Features:
         self.slots = slots  # uint32, distinct within a cell
         self.sizes = sizes  # of the cells: a row per message, a column per group
         self._norms: np.ndarray | None = None
+        self._edges: np.ndarray | None = None
         self._starts: np.ndarray | None = None
+
+    def edges(self) -> np.ndarray:
+        """Cell i has slots[edges[i]:edges[i + 1]]."""
+        if self._edges is None:
+            self._edges = np.zeros(self.sizes.size + 1, np.intp)
+            np.add.accumulate(self.sizes.ravel(), out=self._edges[1:])
+        return self._edges
 
     def norms(self) -> np.ndarray:
         """The value of each feature in a cell, or 0. A cell of text is as long as its weight."""
         if self._norms is None:
             weights, shrinks, floors = _scaling(self.groups)
-            self._norms = weights / np.sqrt(self.sizes * shrinks + floors) * (self.sizes > 0)
+            sizes = self.sizes.astype(float)
+            self._norms = weights / np.sqrt(sizes * shrinks + floors) * np.sign(sizes)
         return self._norms
 
     def values(self) -> np.ndarray:
@@ -48,28 +57,27 @@ class Features:
 
     def offsets(self) -> np.ndarray:
         """Message i has slots[offsets[i]:offsets[i + 1]]."""
-        return np.concatenate([[0], self.sizes.sum(axis=1).cumsum()])
+        return self.edges()[:: len(self.groups)]
 
     def only(self, row: int) -> "Features":
-        start = int(self.sizes[:row].sum())
-        slots = self.slots[start : start + int(self.sizes[row].sum())]
-        return Features(self.groups, slots, self.sizes[row : row + 1])
+        start, end = self.offsets()[row : row + 2].tolist()
+        return Features(self.groups, self.slots[start:end], self.sizes[row : row + 1])
+
+    def runs(self, first: int, stop: int) -> list[np.ndarray]:
+        """Each message's slots in groups[first:stop]."""
+        edges, step, slots = self.edges(), len(self.groups), self.slots
+        spans = zip(edges[first::step].tolist(), edges[stop::step].tolist(), strict=False)
+        return [slots[start:end] for start, end in spans]
 
     def cells(self, group: str) -> list[list[int]]:
         """Each message's slots in a small group."""
-        column, start, cells = self.groups.index(group), 0, []
-        for sizes in self.sizes.tolist():
-            at = start + sum(sizes[:column])
-            cells.append(self.slots[at : at + sizes[column]].tolist())
-            start += sum(sizes)
-        return cells
+        column = self.groups.index(group)
+        return [slots.tolist() for slots in self.runs(column, column + 1)]
 
     def sums(self, weights: np.ndarray) -> np.ndarray:
         """Each cell's share of a linear score, given a weight beside each of `slots`."""
         if self._starts is None:
-            sizes = self.sizes.ravel()
-            starts = sizes.cumsum() - sizes
-            self._starts = starts[: starts.searchsorted(len(self.slots))]
+            self._starts = self.edges()[: self.edges().searchsorted(len(self.slots))]
         # For an empty cell reduceat gives its neighbour's first weight, which a norm of 0 undoes.
         totals = np.zeros(self.sizes.shape)
         totals.ravel()[: len(self._starts)] = np.add.reduceat(weights, self._starts)
@@ -138,8 +146,8 @@ def slot_of_name(name: bytes) -> int:
 @cache
 def _scaling(groups: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     # Each name counts the same, however many there are.
-    shrinks = np.array([float(GROUPS[group].cut != "names") for group in groups])
-    weights = np.array([GROUPS[group].weight for group in groups])
+    shrinks = np.array([[float(GROUPS[group].cut != "names") for group in groups]])
+    weights = np.array([[GROUPS[group].weight for group in groups]])
     return weights, shrinks, np.where(shrinks, _SHORT, 1.0)
 
 
@@ -175,11 +183,17 @@ def _keys(messages: Sequence[Message], groups: tuple[str, ...]) -> np.ndarray:
         _cut_keys(cut, [take(message) for message in messages for take in takes], bases, salts)
         for cut, takes, bases, salts in _plan(groups, len(messages), False)
     ]
-    if any(message.attached for message in messages):  # few have, and fewer fill every cell
+    # Few messages have unshown text, and fewer fill every cell.
+    if rows := [row for row, message in enumerate(messages) if message.attached]:
         for cut, takes, bases, salts in _plan(groups, len(messages), True):
-            cells = [take(message) for message in messages for take in takes]
-            if filled := [number for number, cell in enumerate(cells) if cell]:
-                keys.append(_cut_keys(cut, list(filter(None, cells)), bases[filled], salts[filled]))
+            cells = {
+                number: cell
+                for row in rows
+                for number, take in enumerate(takes, row * len(takes))
+                if (cell := take(messages[row]))
+            }
+            if filled := list(cells):
+                keys.append(_cut_keys(cut, list(cells.values()), bases[filled], salts[filled]))
     return np.concatenate(keys, axis=None) if keys else np.zeros(0, np.uint32)
 
 

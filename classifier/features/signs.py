@@ -25,7 +25,11 @@ _EVERYDAY_HOST = re.compile(
     r"(?:(?:docs|drive|sites)\.google\.com|forms\.gle|forms\.office\.com|github\.io|notion\.site"
     r"|githubusercontent\.com|readthedocs\.io|myshopify\.com|awstrack\.me)$"
 )
-_DISGUISED = re.compile(r"[a-z]I[a-z]{2}|\dOO|[a-z]_[A-Za-z]+_[A-Z]|(?:[A-Z][._]){4}| {6}")
+# "WaImart", "1OO", "a_new_Offer", "F.R.E.E." or a gap, each found by its rarest character.
+_DISGUISED = re.compile(
+    r"[IO._ ](?:(?<=[a-z]I)[a-z]{2}|(?<=\dO)O|(?<=[a-z]_)[A-Za-z]+_[A-Z]"
+    r"|(?<=[A-Z][._])(?:[A-Z][._]){3}|(?<= ) {5})"
+)
 _GREETING = re.compile(
     r"(?i)\b(?:dear|hi|hello|hey|attn|attention|hallo|hola|ol[aá]|oi|bonjour|ciao|beste|caro"
     r"|gentile|(?:prezad|estimad)[oa](?:\(a\)|/a)?|cliente|user|congratulations)[ ,:!]+$"

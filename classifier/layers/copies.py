@@ -21,20 +21,20 @@ _NEAR_WITHOUT_FOOTER = 0.5
 _LESSONS_KEPT = 256
 _CORRECTIONS_KEPT = 768
 _PROOFS: tuple[Proof, ...] = get_args(Proof)
+# As arrays, because numpy converts a scalar anew at each call.
+_BIN_SHIFT, _ONE = np.array(16, np.uint32), np.array(1, np.uint64)
 
 
 def sketches(features: Features, text_groups: int, read_groups: int) -> np.ndarray:
     """A row for each message: the bins of its first few groups, and a checksum of those read."""
-    slots, texts, end = features.slots, [features.slots[:0]], 0
-    found = np.zeros((len(features.sizes), _CHECKSUM + 1), np.uint64)
-    for sizes in features.sizes.tolist():
-        texts.append(slots[end : end + sum(sizes[:text_groups])])
-        end += sum(sizes)
-    text, bins = np.concatenate(texts), found.view(np.uint16)
-    places = np.arange(0, bins.size, bins.shape[1]).repeat([len(one) for one in texts[1:]])
-    places += text >> 16
+    slots, texts = features.slots, features.runs(0, text_groups)
+    found = np.zeros((len(texts), _CHECKSUM + 1), np.uint64)
+    text, bins = np.concatenate([slots[:0], *texts]), found.view(np.uint16)
+    places = np.arange(0, bins.size, bins.shape[1]).repeat(list(map(len, texts)))
+    places += text >> _BIN_SHIFT
     np.maximum.at(bins.ravel(), places, text.astype(np.uint16))
-    found[:, _CHECKSUM] = features.sums(slots)[:, :read_groups].sum(axis=1).view(np.uint64) | 1
+    checksums = np.add.reduce(features.sums(slots)[:, :read_groups], 1).view(np.uint64)
+    np.bitwise_or(checksums, _ONE, out=found[:, _CHECKSUM])
     return found
 
 

@@ -58,7 +58,7 @@ class Folder:
 
     def layers(self, user: str) -> list[tuple[str, "Layer"]]:
         """Those that exist, lowest first, with what an explanation calls them."""
-        if not self.exists():
+        if not (self._mapped or self.exists()):
             return []
         owners = [("site", ""), ("user", user)] if user else [("site", "")]
         return [(kind, layer) for kind, name in owners if (layer := self.layer(file_name(name)))]
@@ -66,9 +66,11 @@ class Folder:
     def layer(self, name: str) -> "Layer | None":
         """As it is on disk now, whichever process wrote it."""
         with self._lock:
-            mapped = self._mapped.pop(name, None)
+            mapped, path = self._mapped.pop(name, None), f"{self.path}/{name}"
+            if not (mapped or _exists(path)):
+                return None
             try:
-                found = os.stat(f"{self.path}/{name}")
+                found = os.stat(path)
             except OSError:
                 return None
             version = found.st_ino, found.st_mtime_ns
@@ -85,7 +87,7 @@ class Folder:
         return (bool(taught) or self.exists()) and taught != _time(self.path / CHECKED)
 
     def exists(self) -> bool:
-        return os.access(self.root, os.F_OK, effective_ids=True)  # a failed stat costs far more
+        return _exists(self.root)
 
     def time(self) -> int:
         return _time(self.path)
@@ -111,6 +113,10 @@ class Folder:
         size += sum(mapped.size for mapped in self._mapped.values())
         while self._mapped and (size > self._room or len(self._mapped) >= _MAX_OPEN):
             size -= self._mapped.pop(next(iter(self._mapped))).size
+
+
+def _exists(path: str) -> bool:
+    return os.access(path, os.F_OK, effective_ids=True)  # a failed stat costs far more
 
 
 def _time(path: Path) -> int:

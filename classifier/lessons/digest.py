@@ -12,6 +12,7 @@ import struct
 import zlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from functools import lru_cache
 from hashlib import blake2b
 
 import numpy as np
@@ -32,6 +33,7 @@ _MEANINGS = {
 }
 
 
+@lru_cache(maxsize=4096)
 def file_name(user: str) -> str:
     return blake2b(user.encode(errors="surrogatepass"), digest_size=16).hexdigest()
 

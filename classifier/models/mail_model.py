@@ -117,13 +117,14 @@ class MailModel(Model):
 
     def _of_table(self, features: Features) -> list[list[float]]:
         """The shares, without those of signs that a rule counts."""
-        counted, viewed, views = _columns(features.groups, self.groups, bool(self.sign_rule))
+        counted, unshown, viewed, views = _columns(
+            features.groups, self.groups, bool(self.sign_rule)
+        )
         sums = features.sums(self.weights(features.slots))
         rows: list[list[float]] = (sums * counted).tolist()
-        if firsts := [view[0] for view in views]:
-            for number in features.sizes.take(firsts, 1).any(axis=1).nonzero()[0].tolist():
-                filled = [view for view in views if features.sizes[number, view[0]]]
-                _add_worst_view(rows[number], sums[number].tolist(), viewed, filled)
+        for number in features.sizes.dot(unshown).nonzero()[0].tolist():
+            filled = [view for view in views if features.sizes[number, view[0]]]
+            _add_worst_view(rows[number], sums[number].tolist(), viewed, filled)
         return rows
 
     def log_odds(self, raws: Sequence[bytes]) -> np.ndarray:
@@ -171,15 +172,18 @@ def _add_worst_view(
 @lru_cache(maxsize=16)
 def _columns(
     groups: tuple[str, ...], own: tuple[str, ...], has_rule: bool
-) -> tuple[np.ndarray, list[int], list[list[int]]]:
-    """Which of `groups` simply add up in a model of its `own`, the shown text, and each view."""
+) -> tuple[np.ndarray, np.ndarray, list[int], list[list[int]]]:
+    """For a model of its `own` groups: masks of those that simply add up and of those that open a
+    view, then the columns of the shown text and of each view."""
 
     def columns(names: tuple[str, ...]) -> list[int]:
         return [groups.index(name) for name in names if name in groups and name in own]
 
     apart = {*UNSHOWN, "traits"} if has_rule else set(UNSHOWN)
-    counted = np.array([group in own and group not in apart for group in groups], float)
-    return counted, columns(VIEWED), list(filter(None, map(columns, VIEWS)))
+    counted = np.array([[group in own and group not in apart for group in groups]], float)
+    views, unshown = list(filter(None, map(columns, VIEWS))), np.zeros(len(groups), np.intp)
+    unshown[[view[0] for view in views]] = 1
+    return counted, unshown, columns(VIEWED), views
 
 
 @cache

@@ -32,11 +32,8 @@ class Digests:
 
     def known(self, user: str) -> list[Digest]:
         """Those that exist, the user's before the site's."""
-        # A failed stat costs far more than this.
-        if not (self._unpublished or os.access(self._folder, os.F_OK, effective_ids=True)):
-            return []
         with self._lock:
-            return [found for one in dict.fromkeys((user, SITE)) if (found := self._digest(one))]
+            return list(filter(None, map(self._digest, (SITE,) if user == SITE else (user, SITE))))
 
     def is_behind(self) -> bool:
         taught = digest.changed(os.path.join(self._state, "lessons.db"))
@@ -61,6 +58,8 @@ class Digests:
         path, version, found = self._cached.pop(user, None) or ("", None, None)
         self._size -= found.size if found else 0
         path = path or f"{self._folder}/{digest.file_name(user)}"
+        if not (found or os.access(path, os.F_OK, effective_ids=True)):
+            return None  # a failed stat would cost far more
         try:
             facts = os.stat(path)
             if not found or version != (facts.st_ino, facts.st_mtime_ns):
