@@ -89,7 +89,7 @@ class Layer(NamedTuple):
         features = batch.features
         sums = features.sums(self.weights(features.slots).astype(np.float32))
         sums *= emphasis(features.groups)
-        wanted = list(map(self.balance.wanted, below, (sums.sum(axis=1) * STEP).tolist()))
+        wanted = list(map(self.balance.wanted, below, (np.add.reduce(sums, 1) * STEP).tolist()))
         if "forged" in batch.proofs:  # it earns nothing by looking like good mail
             pairs = zip(wanted, batch.proofs, strict=True)
             return [max(one, 0.0) if proof == "forged" else one for one, proof in pairs]

@@ -38,6 +38,9 @@ _SUSPECT = -0.2  # just under what a blank model gives
 
 _GIVEN, _INFERRED = 2, 1  # what a lesson adds to the counts
 _MOST = 60_000  # under what 16 bits hold
+# Side by side, for one cache miss in place of three.
+_FIELDS = {"ham": np.uint16, "spam": np.uint16, "corrections": np.float32}
+_SLOT = np.dtype(list(_FIELDS.items()))
 _PIECE = 1 << 16  # slots whose weights are worked out together, which bounds the memory
 
 
@@ -88,8 +91,7 @@ class _Totals:
 
 class Learner:
     def __init__(self, bits: int = weights.SITE_BITS) -> None:
-        self._ham, self._spam = np.zeros(1 << bits, np.uint16), np.zeros(1 << bits, np.uint16)
-        self._corrections = np.zeros(1 << bits, np.float32)
+        self._table = np.zeros(1 << bits, _SLOT)
         self._totals = _Totals()
         self._balance = self._balanced()
         self._copies = Copies.none()
@@ -97,7 +99,10 @@ class Learner:
     def learn(self, some: Prepared) -> None:
         features, effects = some.batch.features, []
         norms = (features.norms() * emphasis(features.groups)).astype(np.float32)
-        slots, values = folded(features.slots, len(self._ham)), norms.repeat(features.sizes.ravel())
+        slots, values = (
+            folded(features.slots, len(self._table)),
+            norms.repeat(features.sizes.ravel()),
+        )
         for start, size, proof, below, is_spam, inferred in zip(
             features.offsets()[:-1].tolist(),
             features.sizes[:, :READ].sum(axis=1).tolist(),
@@ -116,26 +121,26 @@ class Learner:
 
     def layer(self) -> Layer:
         """It is valid until the next lesson."""
-        size = len(self._ham)
+        size = len(self._table)
         return Layer(lambda slots: self._steps(folded(slots, size)), self._balance, self._copies)
 
     def layer_contents(self) -> tuple[Description, Arrays]:
         """What `Layer.restore` reads."""
-        table, used = np.zeros(len(self._ham), np.int16), (self._ham | self._spam) != 0
+        table, used = np.zeros(len(self._table), np.int16), self._used()
         for start in range(0, len(used), _PIECE):
             slots = start + used[start : start + _PIECE].nonzero()[0]
             table[slots] = self._steps(slots)
         return {"balance": self._balance}, weights.stored(table) | self._copies._asdict()
 
     def contents(self) -> tuple[Description, Arrays]:
-        arrays: Arrays = {"ham": self._ham, "spam": self._spam, "corrections": self._corrections}
+        arrays: Arrays = {name: self._table[name] for name in _FIELDS}
         return {"totals": asdict(self._totals)}, arrays | self._copies._asdict()
 
     @classmethod
     def restore(cls, description: Description, arrays: Arrays) -> Self:
         self = cls(len(arrays["corrections"]).bit_length() - 1)
-        self._ham[:], self._spam[:] = arrays["ham"], arrays["spam"]
-        self._corrections[:] = arrays["corrections"]
+        for name in _FIELDS:
+            self._table[name] = arrays[name]
         self._totals = _Totals(**description["totals"])
         self._balance = self._balanced()
         self._copies = Copies(*(arrays[name].copy() for name in Copies._fields))
@@ -157,7 +162,7 @@ class Learner:
             weight = _INFERRED if inferred else _GIVEN
             reach = float(values.dot(values)) + _DOUBT_RATE * below * below + _SLACK
             step = sign * shortfall / reach * weight / _GIVEN
-            self._corrections[slots] += step * values
+            self._table["corrections"][slots] += step * values
             totals.doubt = min(max(totals.doubt - step * _DOUBT_RATE * below, 0.0), _MOST_DOUBT)
             totals.novel_ham += not is_spam
             self._count(slots, int(is_spam), weight)
@@ -174,15 +179,19 @@ class Learner:
 
     def _count(self, slots: np.ndarray, label: int, weight: int) -> None:
         totals = self._totals
-        (self._spam if label else self._ham)[slots] += weight
+        self._table["spam" if label else "ham"][slots] += weight
         totals.counted[label] += weight
         totals.lengths[label] += weight * len(slots)
         if totals.counted[label] > _MOST:  # old lessons fade
-            self._ham >>= 1
-            self._spam >>= 1
-            self._corrections *= (self._ham | self._spam) != 0
+            self._table["ham"] >>= 1
+            self._table["spam"] >>= 1
+            self._table["corrections"] *= self._used()
             totals.counted = [count // 2 for count in totals.counted]
             totals.lengths = [length // 2 + 1 for length in totals.lengths]
+
+    def _used(self) -> np.ndarray:
+        used: np.ndarray = (self._table["ham"] | self._table["spam"]) != 0
+        return used
 
     def _balanced(self) -> Balance:
         """Lessons of one class do not tell its marks from what all of a mailbox's mail has."""
@@ -199,11 +208,12 @@ class Learner:
     def _weights(self, slots: np.ndarray) -> np.ndarray:
         # Each feature is taken to have been in one more lesson, split as the classes' lengths are.
         share = self._totals.lengths[1] / sum(self._totals.lengths)
-        ratios: np.ndarray = self._spam.take(slots) * np.float32(1 / share / _GIVEN) + _ONE
-        ratios /= self._ham.take(slots) * np.float32(1 / (1 - share) / _GIVEN) + _ONE
+        own = self._table.take(slots)
+        ratios: np.ndarray = own["spam"].astype(np.float32) * (1 / share / _GIVEN) + _ONE
+        ratios /= own["ham"].astype(np.float32) * (1 / (1 - share) / _GIVEN) + _ONE
         np.log(ratios, out=ratios)
         ratios *= np.abs(ratios) * _STRESS + _ONE
-        ratios += self._corrections.take(slots)
+        ratios += own["corrections"]
         return ratios
 
     def _steps(self, slots: np.ndarray) -> np.ndarray:

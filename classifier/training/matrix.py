@@ -34,10 +34,7 @@ class Matrix(NamedTuple):
 
     def compacted(self) -> tuple[np.ndarray, "Matrix"]:
         """The columns that are in use, and the matrix with those alone."""
-        used = np.zeros(self.width, bool)
-        used[self.indices] = True
-        columns, numbers = used.nonzero()[0], np.empty(self.width, self.indices.dtype)
-        numbers[columns] = np.arange(len(columns))
+        columns, numbers = in_use([self.indices], self.width)
         return columns, self._replace(indices=numbers[self.indices], width=len(columns))
 
     def valued(self, data: np.ndarray) -> "Matrix":
@@ -90,6 +87,16 @@ def stack(parts: Sequence[Matrix]) -> Matrix:
         offsets(np.concatenate([part.sizes for part in parts])),
         parts[0].width,
     )
+
+
+def in_use(parts: Sequence[np.ndarray], width: int) -> tuple[np.ndarray, np.ndarray]:
+    """The columns that any of `parts` names, and for each of those its place among them."""
+    used, numbers = np.zeros(width, bool), np.empty(width, np.uint32)
+    for part in parts:
+        used[part] = True
+    columns = used.nonzero()[0]
+    numbers[columns] = np.arange(len(columns))
+    return columns, numbers
 
 
 def offsets(sizes: np.ndarray) -> np.ndarray:

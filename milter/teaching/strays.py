@@ -7,7 +7,7 @@ like the mail around it?
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ from classifier.lessons.sightings import sender_of
 from classifier.mail.message import Message
 from classifier.models.mail_model import MailModel
 from classifier.models.model import Model
+from classifier.training.matrix import in_use
 
 _ROUNDS = 3
 _ENOUGH_SPAM = 5  # messages to compare with
@@ -71,11 +72,12 @@ def find(places: Sequence[Filed], flagged: Sequence[bool], parts: Sequence[Surve
     regular = np.array([opened[one] >= _REGULAR and one not in unwanted for one in senders], bool)
     open_to_doubt = ~(junk | vouched | (regular & (log_odds < _BEYOND_DOUBT)))
     strays = open_to_doubt & (log_odds > 0)
+    compared = _Likeness([part.features for part in parts])
     for _ in range(_ROUNDS):
         spam = junk | strays
         if spam.sum() < _ENOUGH_SPAM or spam.all():
             break
-        likeness, before = _likeness([part.features for part in parts], spam), strays
+        likeness, before = compared.to(spam), strays
         if np.median(likeness[~spam]) > _TYPICALLY_GOOD:
             break
         strays = open_to_doubt & (likeness + _MODEL_SHARE * log_odds > _CLEARLY_GOOD)
@@ -85,30 +87,45 @@ def find(places: Sequence[Filed], flagged: Sequence[bool], parts: Sequence[Surve
     return either
 
 
-def _likeness(parts: Sequence[Features], spam: np.ndarray) -> np.ndarray:
-    """The mean log ratio of each message's features, the telling ones counting most.
+class _Likeness:
+    """It renumbers the slots of `parts` in place, so that its tables are small enough to cache."""
 
-    A message's own features are taken out of the counts, or it would vouch for itself.
-    """
-    labels = np.split(spam, np.cumsum([len(part.sizes) for part in parts])[:-1])
-    counts = np.zeros((SLOTS, 2), np.float32)  # side by side, for one cache miss in place of two
-    totals = np.ones(2)
-    for part, own in zip(parts, labels, strict=True):
-        is_spam = own.repeat(part.sizes.sum(axis=1))
-        np.add.at(counts.ravel(), 2 * part.slots + is_spam, np.float32(1))
-        totals += np.bincount(is_spam, minlength=2)
-    means = []
-    for part, own in zip(parts, labels, strict=True):
-        is_spam = own.repeat(part.sizes.sum(axis=1))
-        both = counts.take(part.slots, axis=0)
-        in_ham, in_spam = both[:, 0] - ~is_spam, both[:, 1] - is_spam
-        seen, scaled = in_ham + in_spam, in_spam * np.float32(totals[0] / totals[1])
-        # Robinson's smoothing: a feature that is seldom seen stays near even odds.
-        share = (0.25 + seen * scaled / np.maximum(scaled + in_ham, 1e-9)) / (0.5 + seen)
-        ratios = np.log(share / np.maximum(1 - share, 1e-7))
-        weights = np.abs(ratios)
-        told, whole = (
-            (part.sums(w) * part.norms()).sum(axis=1) for w in (ratios * weights, weights)
-        )
-        means.append(told / np.maximum(whole, 1e-9))
-    return np.concatenate(means)
+    def __init__(self, parts: Sequence[Features]) -> None:
+        self._parts = parts
+        self._slots, numbers = in_use([part.slots for part in parts], SLOTS)
+        for part in parts:
+            part.slots = numbers.take(part.slots)
+
+    def to(self, spam: np.ndarray) -> np.ndarray:
+        """The mean log ratio of each message's features, the telling ones counting most."""
+        counts = np.zeros((len(self._slots), 2), np.float32)
+        for places in self._places(spam):
+            np.add.at(counts.ravel(), places, np.float32(1))
+        ham_total, spam_total = counts.sum(axis=0, dtype=float) + 1
+        balance = np.float32(ham_total / spam_total)
+        # A message's own features are taken out of the counts, or it would vouch for itself.
+        in_ham, in_spam = counts.T
+        for_ham = _ratios(np.maximum(in_ham - 1, 0), in_spam, balance)
+        table = np.column_stack([for_ham, _ratios(in_ham, np.maximum(in_spam - 1, 0), balance)])
+        means = []
+        for part, places in zip(self._parts, self._places(spam), strict=True):
+            ratios = table.take(places)
+            weights = np.abs(ratios)
+            told, whole = (
+                (part.sums(w) * part.norms()).sum(axis=1) for w in (ratios * weights, weights)
+            )
+            means.append(told / np.maximum(whole, 1e-9))
+        return np.concatenate(means)
+
+    def _places(self, spam: np.ndarray) -> Iterator[np.ndarray]:
+        labels = np.split(spam, np.cumsum([len(part.sizes) for part in self._parts])[:-1])
+        for part, own in zip(self._parts, labels, strict=True):
+            yield 2 * part.slots + own.repeat(np.diff(part.offsets()))
+
+
+def _ratios(in_ham: np.ndarray, in_spam: np.ndarray, balance: np.float32) -> np.ndarray:
+    seen, scaled = in_ham + in_spam, in_spam * balance
+    # Robinson's smoothing: a feature that is seldom seen stays near even odds.
+    share = (0.25 + seen * scaled / np.maximum(scaled + in_ham, 1e-9)) / (0.5 + seen)
+    ratios: np.ndarray = np.log(share / np.maximum(1 - share, 1e-7))
+    return ratios
