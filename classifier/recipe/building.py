@@ -56,7 +56,7 @@ class Builder:
         scale = np.log(np.float32(originals.sum() + 1) / (counts + 1)) / _USUAL_RARITY
         scale[self._in_subject] *= recipe.subject_scale
         scale[counts < recipe.least_count] = 0
-        costs = recipe.cost * self._weights * used * np.where(self._old, recipe.old_weight, 1)
+        costs = recipe.cost * self._weights * used
         margins = np.where(self._old & self._is_spam, recipe.old_spam_margin, 1)
         weights, bias = weighted.fit_scaled(self._rows, self._is_spam, scale, costs, margins)
         weights, bias = recipe.slope * weights, recipe.slope * (bias - recipe.boundary)
@@ -71,10 +71,10 @@ class Builder:
     def _for_old_mail(
         self, old: np.ndarray, counts: np.ndarray, weights: np.ndarray, bias: float
     ) -> np.ndarray:
-        """More weights, for features that hardly any modern mail has, which put old mail right."""
+        """More weights, for features that no modern mail has, which put old mail right."""
         recipe, rule, is_spam = self.recipe, self.recipe.sign_rule(), self._is_spam
         ham, spam = (self._rows.column_sizes_in(old & (is_spam == c)) for c in (False, True))
-        own = (ham + spam >= recipe.old_share * counts) & (counts >= recipe.old_least_count)
+        own = (ham + spam == counts) & (counts >= recipe.old_least_count)
         ratios = np.zeros(SLOTS, np.float32)
         ratios[own] = weighted.ratios(ham[own], spam[own], 0.05)
         bayes = np.float32(recipe.old_bayes_share) * ratios

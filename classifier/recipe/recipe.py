@@ -26,12 +26,10 @@ class Recipe(msgspec.Struct, forbid_unknown_fields=True):
     boundary: float
     slope: float
     subject_scale: float
-    old_weight: float
     old_margin: float
     old_bayes_share: float
     old_least_count: int
     old_spam_margin: float
-    old_share: float
     least_count: int
     padded_weight: float
     set_aside: list[str]
