@@ -5,6 +5,7 @@ import threading
 
 from classifier.errors import StoreError
 from milter.filtering.history import notes, writing
+from milter.filtering.history.entry import MAILBOX_DOORS
 from milter.filtering.history.recording import write
 from milter.filtering.history.ring import Ring
 from milter.filtering.screening import Screened, Screener
@@ -33,7 +34,9 @@ class Recorder:
                 log.warning("the history cannot keep up, so some verdicts are left out of it")
 
         def judged(screened: Screened) -> None:
-            if screener.settings.history_days:
+            # A dry run has done nothing to the message, and the real one will see it again.
+            is_trial = screener.settings.dry_run and screened.door in MAILBOX_DOORS
+            if screener.settings.history_days and not is_trial:
                 put(notes.of_verdict(screened))
 
         screener.observers.append(judged)
