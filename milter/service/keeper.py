@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _KEEP_UP_SECONDS = 0.2
+_HISTORY_SECONDS = 0.4
 _REVIEW_SECONDS = 2.0
 _LAST_SECONDS = 2.0
 
@@ -54,7 +55,7 @@ class _Keeper:
         self._watch()
         chores = [
             self._repeat("keeping up with lessons", self._keep_up, _KEEP_UP_SECONDS),
-            self._repeat("writing the history", self._shared.recorder.drain, _KEEP_UP_SECONDS),
+            self._repeat("writing the history", self._shared.recorder.drain, _HISTORY_SECONDS),
             self._repeat("trimming the history", self._trim_history, _REVIEW_SECONDS),
             self._repeat("counting", self._review, _REVIEW_SECONDS),
         ]

@@ -21,6 +21,8 @@ class _Journal(logging.Formatter):
 
 
 def start(settings: Settings) -> None:
+    # No line shows its source or thread, and finding those slows each message.
+    logging._srcfile, logging.logThreads, logging.logMultiprocessing = None, False, False
     handler = logging.StreamHandler()
     stream = os.fstat(sys.stderr.fileno())
     if os.environ.get("JOURNAL_STREAM") == f"{stream.st_dev}:{stream.st_ino}":
