@@ -150,6 +150,22 @@ def test_a_disk_that_fails_at_any_step_loses_nothing(box, monkeypatch, kind):
     assert not list(box.path.glob("**/tmp/*"))
 
 
+def test_mail_that_is_linked_for_another_recipient_meanwhile_is_reported(
+    box, tmp_path, monkeypatch
+):
+    def link_first(original, *rest, retire=swap._retire):
+        os.link(box.path / "new" / original.place.file, tmp_path / "anothers")
+        retire(original, *rest)
+
+    monkeypatch.setattr(swap, "_retire", link_first)
+    with watching(box) as w:
+        w.screener.observers.append((seen := []).append)
+        box.put(raw := spam())
+        box.tagged(raw, ".Junk")
+        swaps_are_settled(w)
+    assert [screened.outcome.action for screened in seen] == ["junk"]
+
+
 @pytest.fixture
 def outside(tmp_path):
     """Another's Maildir, which must be neither read nor changed."""

@@ -93,7 +93,9 @@ class Arrivals:
         columns |= {"mover": by, "stage": stage, "noticed": _noticed(copy, flags, moved)}
         record = partial(self._record.add, place, key, **columns)
 
-        taught = box.taught(identity, inferred=True) if role is Role.JUNK else None
+        # A look-up for each message would slow a bulk move, and matters only for these.
+        again = verdict == "spam" or any(seen.role is Role.JUNK for seen in trail)
+        taught = box.taught(identity, inferred=True) if again and role is Role.JUNK else None
         earlier = [seen.copy for seen in trail]
         reported = filing.is_report(copy, earlier, verdict=verdict, taught=taught)
         if reported:

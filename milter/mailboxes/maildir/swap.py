@@ -21,6 +21,10 @@ _MOVE_SECONDS = 2  # Dovecot moves by link and unlink, and is done within this t
 _COPY_SECONDS = 60  # after this a link in tmp/ was abandoned
 
 
+class Linked(Later):
+    """The swap is made, but somebody has linked the original meanwhile."""
+
+
 def replace(
     disk: Disk, record: Record, original: Opened, key: bytes, folder: str, content: bytes | None
 ) -> None:
@@ -46,7 +50,7 @@ def replace(
     disk.announce(source.folder)
     os.fsync(original.directory)
     if os.fstat(original.descriptor).st_nlink > before.st_nlink - (content is not None):
-        raise Later  # a client has linked the original into another folder
+        raise Linked  # into another folder, or for the next recipient
     record.end(swap, done=True)
 
 

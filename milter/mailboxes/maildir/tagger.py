@@ -11,7 +11,7 @@ from milter.filtering import seal, tagging
 from milter.filtering.screening import Screened
 from milter.mailboxes.maildir import swap
 from milter.mailboxes.maildir.disk import Later, Opened, Place
-from milter.mailboxes.maildir.mailbox import AFTER_FAILURE, Mailbox
+from milter.mailboxes.maildir.mailbox import AFTER_FAILURE, SOON, Mailbox
 from milter.mailboxes.maildir.record import KnownFolder, Sighting
 
 log = logging.getLogger(__name__)
@@ -89,7 +89,10 @@ class _Tagging:
         if box.dry_run or (content is None and folder == place.folder):
             self._leave()
         else:
-            swap.replace(box.disk, box.record, self.message, self.key, folder, content)
+            try:
+                swap.replace(box.disk, box.record, self.message, self.key, folder, content)
+            except swap.Linked:
+                box.retry(SOON, place.folder)  # a rescan sees whether that has left a double
             box.complaint = ""
         junked = box.folders.roles[folder] is Role.JUNK
         if junked and not self.screened and not box.dry_run:
