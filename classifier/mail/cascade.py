@@ -1,133 +1,142 @@
 """How each element of a page looks, given its style sheets.
 
-Senders reuse their sheets, so what has been worked out for one is kept for the next page.
+Pages are alike, so what has been worked out for one is kept for the next. That changes no result.
 """
+
+from collections.abc import Iterable
 
 from classifier.mail import sheets, styles
 from classifier.mail.sheets import Rule
-from classifier.mail.styles import Look
-from classifier.mail.tags import Element
+from classifier.mail.styles import BARE, RULES, Look, Style
 
-# Tries of a selector on an element. Past them nothing more of a page counts as surely shown.
+# Tries of a selector on an element. Past them nothing more that a sheet selects counts as shown.
 MAX_STEPS = 200_000
-_PER_ELEMENT = 10  # steps
-_KEPT_STEPS = 8000  # a sheet that has taken more is not kept, which bounds its memory
-_KEPT_SHEETS = 50
+_ROOM = 12_000  # for what is kept, in units of roughly 200 bytes
 
-# The selectors that an element's ancestors have begun to match: a rule's number, and a step.
-Begun = frozenset[tuple[int, int]]
+# By which a sheet may select an element: its name, "*", "#id", ".class" and "[text in its tag".
+Keys = tuple[str, ...]
+# The selectors that an element's ancestors have begun to match: a rule, and its next step.
+Begun = frozenset[tuple[Rule, int]]
+_NOTHING_BEGUN: Begun = frozenset()
 
 
-class State(dict[Element, "State"]):
-    """All that an element passes down. state[element] is the state of that child."""
+class State:
+    """All that an element passes down."""
 
-    __slots__ = "begun", "cause", "gone", "look", "sheet", "takes_room"
+    __slots__ = "begun", "cause", "children", "gone", "look", "urgent"
 
-    def __init__(self, sheet: "Sheet", look: Look, begun: Begun) -> None:
-        self.sheet, self.look, self.begun = sheet, look, begun
-        self.cause, self.gone = look.cause, look.gone
-        self.takes_room = not look.gone and look.cause != styles.TOO_SMALL
+    def __init__(self, look: Look, begun: Begun, urgent: Begun) -> None:
+        self.look, self.cause, self.gone = look, look[0], look[1]
+        self.begun, self.urgent = begun, urgent  # only a child can take an urgent next step
+        self.children: dict[Style, State] = {}
 
-    def __missing__(self, element: Element) -> "State":
-        state = self[element] = self.sheet.child(self, element)
+    def child(self, name: str, style: Style) -> "State":
+        """For an element that no sheet selects."""
+        look = styles.inherit(self.look, name, style)
+        state = self if look == self.look and not self.urgent else _kept.state(look, self.begun)
+        if state.gone == self.gone:  # otherwise the element's name is a part of it
+            self.children[style] = state
+            _kept.used += 1 + len(style) // 200
         return state
 
 
 class Sheet:
     """The rules of a page that bear on what is seen."""
 
-    def __init__(self, rules: tuple[Rule, ...]) -> None:
-        self._rules = sorted(rules, key=lambda rule: rule.specificity)
-        self._first: dict[str, list[tuple[int, int]]] = {}
-        self._keys: set[str] = set()
-        self._states: dict[tuple[Look, Begun], State] = {}
-        self.steps = 0
-        for number, rule in enumerate(self._rules):
-            self._first.setdefault(rule.steps[0].rarest, []).append((number, 0))
-            for step in rule.steps:
-                self._keys.add(step.rarest)
+    def __init__(self, rules: list[Rule]) -> None:
+        rules.sort(key=lambda rule: rule.specificity)
+        self._ranks = {rule: rank for rank, rule in enumerate(rules)}
+        self._first: dict[str, list[tuple[Rule, int]]] = {}
+        for rule in self._ranks:
+            self._first.setdefault(rule.steps[0].rarest, []).append((rule, 0))
         self.needles = [key for rule in rules for key in rule.needles]
-        self._direct = any(rule.is_direct for rule in rules)
+        # It selects no element that has none of these.
+        self.keys = {step.rarest for rule in rules for step in rule.steps}.union(self.needles)
+        self._children: dict[tuple[State, Keys, Style], tuple[State, int]] = {}
 
-    @property
-    def is_spent(self) -> bool:
-        return self.steps > MAX_STEPS
+    def child(self, parent: State, keys: Keys, style: Style) -> tuple[State, int]:
+        """An element's state, and the steps that it takes to work that out."""
+        if found := self._children.get((parent, keys, style)):
+            return found
+        own, tried = set(keys), [*parent.begun, *parent.urgent]
+        for key in own:
+            tried += self._first.get(key, ())
+        matched = []
+        begun: list[tuple[Rule, int]] = []
+        urgent: list[tuple[Rule, int]] = []
+        for rule, at in tried:
+            if rule.steps[at].keys <= own:
+                if at + 1 == len(rule.steps):
+                    matched.append(rule)
+                else:
+                    (urgent if rule.steps[at + 1].at_once else begun).append((rule, at + 1))
+        matched.sort(key=self._ranks.__getitem__)
+        whole = style.replace(RULES, "".join([RULES, *[rule.style for rule in matched]]), 1)
+        look = styles.inherit(parent.look, keys[0], whole)
+        state = _kept.state(look, parent.begun.union(begun) if begun else parent.begun, urgent)
+        found = state, len(tried) + len(keys) + len(whole) // 20
+        _kept.used += 1 + (len(keys) * 50 + len(style)) // 200
+        self._children[parent, keys, style] = found
+        return found
+
+
+class Cascade:
+    """A page's sheet, with the steps that the page may still take."""
+
+    def __init__(self, sources: list[str]) -> None:
+        self._sheet, self._steps = _kept.sheet(sources), MAX_STEPS
+        self.keys, self.needles = self._sheet.keys, self._sheet.needles
 
     def start(self) -> State:
         """Every page is inside these two, whether it names them or not."""
-        state = self._state(Look(), frozenset())
-        for name in "html", "body":
-            state = state[name, frozenset(("*", name)), styles.PLAIN]
+        state = _kept.state(BARE, _NOTHING_BEGUN)
+        for name in ("html", "body") if self.keys else ():
+            state = self.child(state, (name, "*"), RULES)
         return state
 
-    def with_needles(self, element: Element, tag: str) -> Element:
-        self.steps += len(self.needles) * (1 + len(tag) // 200)
-        if self.is_spent:
-            return element
+    def with_needles(self, keys: Keys, tag: str) -> Keys:
+        self._steps -= len(self.needles) * (1 + len(tag) // 200)
+        if self._steps < 0:
+            return *keys, self.needles[0]
         tag = tag.lower()
-        found = [needle for needle in self.needles if needle[1:] in tag]
-        return (element[0], element[1].union(found), element[2]) if found else element
+        return *keys, *[needle for needle in self.needles if needle[1:] in tag]
 
-    def child(self, parent: State, element: Element) -> State:
+    def child(self, parent: State, keys: Keys, style: Style) -> State:
         if parent.gone:
             return parent
-        name, keys, style = element
-        begun = parent.begun
-        self.steps += _PER_ELEMENT
-        if self.steps > MAX_STEPS:
-            return self._state(Look(cause=keys), frozenset())
-        if (begun and self._direct) or not self._keys.isdisjoint(keys):
-            style, begun = self._applied(begun, keys, style)
-        elif not style:
-            return parent
-        return self._state(styles.inherit(parent.look, name, style), begun)
-
-    def forget(self) -> None:
-        """States refer to each other, and would otherwise wait for the garbage collector."""
-        while self._states:
-            self._states.popitem()[1].clear()
-
-    def _state(self, look: Look, begun: Begun) -> State:
-        if (state := self._states.get((look, begun))) is None:
-            state = self._states[look, begun] = State(self, look, begun)
+        if self._steps < 0:
+            return _kept.state((keys, keys, *BARE[2:]), _NOTHING_BEGUN)
+        state, steps = self._sheet.child(parent, keys, style)
+        self._steps -= steps
         return state
 
-    def _applied(
-        self, begun: Begun, keys: frozenset[str], inline: styles.Style
-    ) -> tuple[styles.Style, Begun]:
-        """An element's whole style, and the selectors that are begun for its children."""
-        tried = [*begun]
-        for key in keys:
-            tried += self._first.get(key, ())
-        self.steps += len(tried) + len(keys)
-        matched, pending = [], []
-        for number, at in tried:
-            steps = self._rules[number].steps
-            wanted, _, at_once = steps[at]
-            if at and not at_once:
-                pending.append((number, at))
-            if wanted <= keys:
-                if at + 1 == len(steps):
-                    matched.append(number)
-                else:
-                    pending.append((number, at + 1))
-        if matched:
-            inline = styles.merged(*[self._rules[n].style for n in sorted(matched)], inline)
-        return inline, frozenset(pending)
+
+class _Kept:
+    """States and sheets refer to each other, so all are forgotten together."""
+
+    def __init__(self) -> None:
+        self._states: dict[tuple[Look, Begun, Begun], State] = {}
+        self._sheets: dict[int, Sheet] = {}
+        self.used = 0
+
+    def state(self, look: Look, begun: Begun, urgent: Iterable[tuple[Rule, int]] = ()) -> State:
+        key = look, begun, frozenset(urgent) if urgent else _NOTHING_BEGUN
+        if not (state := self._states.get(key)):
+            self.used += 3 + (len(begun) + len(key[2])) // 2
+            state = self._states[key] = State(*key)
+        return state
+
+    def sheet(self, sources: list[str]) -> Sheet:
+        if self.used > _ROOM:
+            states, self._states, self._sheets, self.used = self._states, {}, {}, 0
+            for state in list(states.values()):
+                state.children.clear()  # or they would wait for the garbage collector
+        # Sheets are long, so each is known by its hash, whose key no sender can learn.
+        if not (sheet := self._sheets.get(known := hash(tuple(sources)))):
+            rules = sheets.rules_of(sources)
+            self.used += 5 + 3 * len(rules)
+            sheet = self._sheets[known] = Sheet(rules)
+        return sheet
 
 
-_kept: dict[tuple[Rule, ...], Sheet] = {}
-
-
-def sheet(sources: list[str], fresh: bool) -> Sheet:
-    """For a page with these style elements. One that is not `fresh` may have spent some steps."""
-    rules = sheets.rules_of(sources)
-    if fresh or len(rules) > sheets.KEPT_RULES:
-        return Sheet(rules)
-    if (found := _kept.pop(rules, None)) and found.steps > _KEPT_STEPS:
-        found.forget()
-        found = None
-    found = _kept[rules] = found or Sheet(rules)  # the latest used comes last
-    for old in list(_kept)[:10] if len(_kept) > _KEPT_SHEETS else ():
-        _kept.pop(old, found).forget()
-    return found
+_kept = _Kept()

@@ -5,11 +5,12 @@ that a desktop client shows, a page gives its rivals: what is shown if one kind 
 """
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from typing import NamedTuple
 
-from classifier.mail import cascade, disguises, nesting, tags
-from classifier.mail.styles import PARTLY
+from classifier.mail import disguises, nesting, tags
+from classifier.mail.cascade import Cascade
+from classifier.mail.styles import PARTLY, TOO_SMALL
 from classifier.mail.tags import ASIDE, CLOSE, CLOSE_ALL, CUT, IMAGE, OPEN, VOID
 
 MAX_LINKS = 40
@@ -17,7 +18,12 @@ MAX_TAGS = 250_000  # past these, markup is only stripped, and its text is a riv
 _STRIDE = 100  # tags between two looks at how much text there is
 _FIRST_TAGS = 20 * _STRIDE  # nearly always all that is needed
 _WORTH_A_RIVAL = 0.2  # of the text that is shown
+_SHORT = 400  # characters
 
+# All that str.split takes for white space but the space itself, with ASCII first.
+_BLANKS = (*"\t\n\v\f\r\x1c\x1d\x1e\x1f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000",)
+_BLANKS += tuple(map(chr, range(0x2000, 0x200B)))
+_SPACES = re.compile("   *+")
 _STYLE = re.compile("<[sS](?i:tyle)")
 # Only at the end of a declaration, which leaves most prose about CSS as it is.
 _VARIABLE = re.compile(
@@ -45,7 +51,7 @@ def render(source: str, enough: int) -> Page:
 
 
 class _NoShortCutError(Exception):
-    """A quoted value holds ">", or a style sheet that other pages have used is spent."""
+    """A quoted value holds ">"."""
 
 
 def _rendered(source: str, enough: int, exactly: bool) -> Page:
@@ -54,8 +60,7 @@ def _rendered(source: str, enough: int, exactly: bool) -> Page:
     whole = len(pieces) < 3 * _FIRST_TAGS
     if not whole and _STYLE.search(pieces[-1]):  # a late sheet styles all before it
         pieces[-1:], whole = split(pieces[-1], MAX_TAGS - _FIRST_TAGS), True
-    sheet = cascade.sheet(list(filter(None, pieces[1::3])), fresh=exactly)
-    walk = _Walk(sheet, exactly)
+    walk = _Walk(Cascade(list(filter(None, pieces[1::3]))), exactly)
     at, step = 0, 3 * _STRIDE
     while len(pieces) > at + step:
         walk.through(pieces[at : at + step : 3], pieces[at + 2 : at + step : 3])
@@ -65,11 +70,9 @@ def _rendered(source: str, enough: int, exactly: bool) -> Page:
             pieces[-1:] = split(pieces[-1], MAX_TAGS - _FIRST_TAGS)
     else:
         rest = pieces.pop() if len(pieces) > 3 * MAX_TAGS else ""
-        walk.through(pieces[at::3], [*pieces[at + 2 :: 3], None])
+        walk.through(pieces[at::3], [*pieces[at + 2 :: 3], ""])
         if rest:
             walk.hide("rest", tags.stripped(rest))
-    if sheet.is_spent and not exactly:
-        raise _NoShortCutError
     return walk.page()
 
 
@@ -79,16 +82,21 @@ def _with_variables(source: str) -> str:
 
 
 def _joined(texts: list[str]) -> str:
-    # Markup is mostly indentation, which every later step would have to wade through.
-    return tags.unescape(" ".join("".join(texts).split()))
+    """Markup is mostly indentation, which every later step would have to wade through."""
+    if len(text := "".join(texts)) < _SHORT:
+        return tags.unescape(" ".join(text.split()))
+    for blank in _BLANKS[:9] if text.isascii() else _BLANKS:  # quicker than making every word
+        if blank in text:
+            text = text.replace(blank, " ")
+    return tags.unescape(_SPACES.sub(" ", text).strip())
 
 
 class _Walk:
     """Goes through a page, with the elements that are open and how each one looks."""
 
-    def __init__(self, sheet: cascade.Sheet, exactly: bool) -> None:
-        self._sheet, self._exactly = sheet, exactly
-        self._top = nesting.root(sheet.start())
+    def __init__(self, cascade: Cascade, exactly: bool) -> None:
+        self._cascade, self._exactly = cascade, exactly
+        self._top = nesting.root(cascade.start())
         self._shown: list[str] = []
         self._squeezed: list[str] = []  # the text of _shown[:_done]
         self._done = self._counted = self._length = self._visible = 0
@@ -98,41 +106,48 @@ class _Walk:
         self._link: tuple[str, int, int] | None = None  # the target, and the counts at its start
         self._images = 0
 
-    def through(self, texts: list[str], sources: Sequence[str | None]) -> None:
+    def through(self, texts: list[str], sources: list[str]) -> None:
         """Each text, then the tag after it. The usual cases are written out here for speed."""
-        show, known, needles = self._shown.append, tags.TAGS, self._sheet.needles
+        show, known, cascade = self._shown.append, tags.KNOWN.get, self._cascade
+        selected, needles = cascade.keys, cascade.needles
         top_name, state, inside, _, parent = top = self._top
-        for text, source in zip(texts, sources, strict=False):
+        for text, source, tag in zip(texts, sources, map(known, map(hash, sources))):  # noqa: B905
             if text:
                 if not state.cause:
                     show(text)
                 else:
                     if not text.isspace():
                         self.hide(state.cause, text)
-                    if state.takes_room:
+                    if not state.gone and state.cause is not TOO_SMALL:
                         show(" ")
-            if source is None:
-                continue
-            kind, name, gap, more = known[source]
+            if not tag:
+                if not source:
+                    continue
+                tag = tags.learn(source)
+            kind, name, gap, ends, keeps, sets, style, keys, more = tag
             if kind == OPEN:
-                element, ends, keeps, sets, target = more
                 if inside & ends:
-                    if not (way := nesting.with_way_made(top, name)):
+                    if not (way := nesting.with_way_made(top, name, cascade)):
                         continue
                     _, state, inside, _, _ = top = way
                 if needles:
-                    element = self._sheet.with_needles(element, source)
-                top_name, state, inside, parent = name, state[element], inside & keeps | sets, top
-                top = name, state, inside, element, parent
+                    keys = cascade.with_needles(keys, source)
+                    tag = *tag[:7], keys, more
+                if selected and not selected.isdisjoint(keys):
+                    state = cascade.child(state, keys, style)
+                else:
+                    state = state.children.get(style) or state.child(name, style)
+                top_name, inside, parent = name, inside & keeps | sets, top
+                top = name, state, inside, tag, parent
                 if gap and not state.gone:
                     show(" ")
-                if target:
+                if more:
                     self._end_link()
-                    self._link = target, len(self._shown), self._images
+                    self._link = more, len(self._shown), self._images
             elif kind == CLOSE:
                 if gap and not state.gone:
                     show(" ")
-                top = parent if name == top_name else nesting.closed(top, name)
+                top = parent if name == top_name else nesting.closed(top, name, cascade)
                 top_name, state, inside, _, parent = top
                 if name == "a":
                     self._end_link()
@@ -140,7 +155,7 @@ class _Walk:
                 seen = False
                 for name in more:
                     seen = seen or not top[1].gone
-                    top = top[4] if name == top[0] else nesting.closed(top, name)
+                    top = top[4] if name == top[0] else nesting.closed(top, name, cascade)
                 top_name, state, inside, _, parent = top
                 if seen:
                     show(" ")
@@ -217,4 +232,7 @@ class _Walk:
 
 
 def _is_longer(text: str, least: float) -> bool:
-    return len(text) > least and disguises.visible_length(text) > least
+    if len(text) <= least:
+        return False
+    start = text[: 2 * int(least) + 20]
+    return disguises.visible_length(start) > least or disguises.visible_length(text) > least

@@ -1,7 +1,6 @@
 """The rules of a style sheet that bear on what is seen, on a desktop in daylight."""
 
 import re
-from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -10,9 +9,6 @@ from classifier.mail.memo import Memo
 from classifier.mail.styles import Style
 
 MAX_RULES = 20_000  # counted as blocks and commas; a page with more is taken to hide everything
-KEPT_RULES = 150  # a sheet with more is not remembered
-_KEPT_SHEETS = 200
-_KEPT_COMMAS = 12  # in a block
 _MAX_COMPOUNDS = 8
 _WIDTH = 800  # pixels
 
@@ -25,12 +21,11 @@ _LIMIT = re.compile(r"(min|max)-(?:device-)?width\s*+:\s*+(\d{1,6})(?:\.\d*+)?(r
 _ELSEWHERE = re.compile("print|speech|dark|portrait|pixel-ratio: ?[2-9]")
 _NEVER = ("::", ":before", ":after", ":first-l", ":hover", ":active", ":focus", ":visited")
 _NEVER_YET = (":checked", ":target", ":empty")
-_PARTLY: Style = frozenset({("!mso-hide", True)})
+_PARTLY: Style = "mso-hide:all!"
 
 
 class Step(NamedTuple):
-    # An element is known by its keys: its name, ".class", "#id", "*" and "[text in its tag".
-    keys: frozenset[str]
+    keys: frozenset[str]  # that an element must have
     rarest: str
     at_once: bool  # it must be the child of what the step before matched
 
@@ -43,68 +38,46 @@ class _Selector(NamedTuple):
 
 
 class Rule:
-    """Equal only to itself, which makes a whole sheet quick to look up."""
+    """Equal only to itself, which makes it quick to look up."""
+
+    __slots__ = "needles", "specificity", "steps", "style"
 
     def __init__(self, selector: _Selector, style: Style) -> None:
         self.specificity, self.steps, self.needles, _ = selector
-        self.style = style
-        self.is_direct = any(step.at_once for step in self.steps)
+        self.style = style + ";"
 
 
-class _Block(NamedTuple):
-    """What stands before one "}"."""
-
-    opened: list[bool]  # for each group of rules that starts here, whether it applies
-    rules: list[Rule]
-    elsewhere: list[Rule]  # its rules if it stands in a group that does not apply
-
-
-def rules_of(sources: list[str]) -> tuple[Rule, ...]:
+def rules_of(sources: list[str]) -> list[Rule]:
     """Each source is a style element after its name: attributes, ">" and the sheet."""
     if sum(map(len, sources)) > MAX_RULES and sum(map(_most_rules, sources)) > MAX_RULES:
-        return tuple(_selected("*", styles.parse("visibility:hidden!important")))
-    return tuple([rule for source in sources for rule in _remembered(source)])
+        return _selected("*", "visibility:hidden!")
+    return [rule for source in sources for rule in _rules(source)]
 
 
 def _most_rules(source: str) -> int:
     return source.count("}") + source.count(",")
 
 
-def _remembered(source: str) -> list[Rule]:
-    # Sheets are long, so each is known by its hash, whose key no sender can learn.
-    if (rules := _known.get(hash(source))) is None:
-        rules = _rules(source)
-        if len(_known) >= _KEPT_SHEETS:
-            _known.clear()
-        if len(rules) <= KEPT_RULES:
-            _known[hash(source)] = rules
-    return rules
-
-
 def _rules(source: str) -> list[Rule]:
     attributes, _, css = styles.cleaned(source).partition(">")
+    # For the sheet, and each group of rules that is open in it, whether it applies.
     here = ["media" not in attributes or _is_here(attributes.partition("media")[2])]
     rules: list[Rule] = []
-    for block in map(_BLOCKS.__getitem__, map(str.strip, css.split("}"))):
-        if block is None:
+    for block in css.split("}"):
+        *heads, declarations = block.split("{", 20)
+        if not heads:
             del here[max(1, len(here) - 1) :]
             continue
-        for applies in block.opened:
-            here.append(applies and here[-1])
-        rules += block.rules if here[-1] else block.elsewhere
+        prelude = heads.pop()
+        for group in heads:
+            here.append(here[-1] and ("@media" not in group or _QUERIES[group.strip()]))
+        if not (style := styles.telling(declarations)):
+            continue
+        if here[-1]:
+            rules += _selected(prelude, style) if styles.resolved(style) else ()
+        elif styles.HIDES[style]:
+            rules += _selected(prelude, _PARTLY)
     return rules
-
-
-def _block(text: str) -> _Block | None:
-    """None for the end of a group."""
-    if "{" not in text:
-        return None
-    *groups, prelude, declarations = text.split("{", 20)
-    opened = ["@media" not in group or _is_here(group) for group in groups]
-    if not (style := styles.parse(declarations)):
-        return _Block(opened, [], [])
-    elsewhere = list(_selected(prelude, _PARTLY)) if styles.hides(style) else []
-    return _Block(opened, list(_selected(prelude, style)), elsewhere)
 
 
 def _is_here(queries: str) -> bool:
@@ -118,16 +91,20 @@ def _holds(query: str) -> bool:
     )
 
 
-def _selected(prelude: str, style: Style) -> Iterator[Rule]:
+def _selected(prelude: str, style: Style) -> list[Rule]:
     selectors = prelude.rpartition(";")[2].replace("<!--", " ").replace("-->", " ")
     if ":" in selectors:
         selectors = _GROUPING.sub(r"\1", selectors)
-    for selector in filter(None, map(_SELECTORS.__getitem__, selectors.split(","))):
-        # Most others are hooks for one client, and only hiding is worth the doubt.
-        if not selector.exact and not styles.hides(style) and style is not _PARTLY:
+    rules = []
+    for text in selectors.split(","):
+        if not (selector := _SELECTORS[text.strip()]):
             continue
-        if not selector.needles or styles.inherit(styles.Look(), "div", style).cause:
-            yield Rule(selector, style)
+        # Most others are hooks for one client, and only hiding is worth the doubt.
+        if not selector.exact and not styles.HIDES[style] and style is not _PARTLY:
+            continue
+        if not selector.needles or styles.inherit(styles.BARE, "div", style)[0]:
+            rules.append(Rule(selector, style))
+    return rules
 
 
 def _selector(text: str) -> _Selector | None:
@@ -135,7 +112,7 @@ def _selector(text: str) -> _Selector | None:
     steps: list[Step] = []
     keys = {"*"}
     at_once, exact, ids, classes, names = False, True, 0, 0, 0
-    if not (text := text.strip()) or text[0] == "@":
+    if not text or text[0] == "@":
         return None
     for found in islice(_SIMPLE.finditer(text + " "), 100):
         simple, attribute, pseudo, combinator = found.groups()
@@ -174,13 +151,5 @@ def _attribute_keys(text: str) -> set[str]:
     return {"[" + name, "[" + value.strip()} - {"["}
 
 
-class _Blocks(Memo[_Block | None]):
-    def __missing__(self, text: str) -> _Block | None:
-        """Each selector takes memory, so a block with many is not kept."""
-        many = text.rpartition("{")[0].count(",") > _KEPT_COMMAS
-        return _block(text) if many else super().__missing__(text)
-
-
 _SELECTORS = Memo(_selector, most=1024, longest=100)
-_BLOCKS = _Blocks(_block, most=2048, longest=800)
-_known: dict[int, list[Rule]] = {}
+_QUERIES = Memo(_is_here, most=256, longest=200)

@@ -5,17 +5,16 @@ A value that cannot be worked out counts as hiding: hidden text is still judged,
 
 import re
 from collections.abc import Callable, Hashable
-from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from classifier.mail import colours
 from classifier.mail.colours import Colour
 from classifier.mail.memo import Memo
 
-# Properties with their values worked out. The name of an !important one starts with "!", and
-# that of a default, which any rule overrides, with "?".
-Style = frozenset[tuple[str, Any]]
-PLAIN: Style = frozenset()
+# Declarations, of which later ones win. An element's begin with its defaults, which any rule
+# overrides, and then RULES. Most are only ever looked up, so they stay text until they are needed.
+Style = str
+RULES = "|;"
 PARTLY = "partly"  # on a desktop's screen, but easily missed there, or hidden by other clients
 TOO_SMALL = "too small"
 
@@ -37,17 +36,11 @@ _DISPLAYS = ("block", "inline", "table", "flex", "grid", "list-item", "contents"
 _KEYWORDS = ("inherit", "unset", "currentcolor")
 
 
-class Look(NamedTuple):
-    """How an element's own text appears."""
-
-    cause: Hashable = None  # None if it is seen. Text that is hidden in one way shares a cause
-    gone: Hashable = None  # why it is hidden in a way that nothing inside it can undo
-    visible: bool = True
-    partly: bool = False
-    size: float = 16
-    ink: Colour = colours.BLACK
-    ground: Colour = colours.WHITE
-    opacity: float = 1
+# How an element's own text appears. First the cause, None if it is seen: text that is hidden in one
+# way shares a cause. Then the cause again, if nothing inside can undo it. Then whether it is
+# visible, whether only PARTLY, and its size, ink, ground and opacity.
+Look = tuple[Hashable, Hashable, bool, bool, float, Colour, Colour, float]
+BARE: Look = None, None, True, False, 16, colours.BLACK, colours.WHITE, 1
 
 
 def cleaned(css: str) -> str:
@@ -56,46 +49,38 @@ def cleaned(css: str) -> str:
     return _ESCAPE.sub(_unescaped, css) if "\\" in css else css
 
 
-def parse(declarations: str) -> Style:
+def telling(declarations: str) -> Style:
     """`declarations` are cleaned."""
     if "overflow" in declarations:  # then any height may matter
-        return _PARSED[declarations]
-    return _PARSED[";".join(_TELLING.findall(";" + declarations))]
+        return declarations
+    return ";".join(_TELLING.findall(";" + declarations))
 
 
-def as_defaults(style: Style) -> Style:
-    return frozenset(("?" + name, value) for name, value in style)
+def resolved(style: Style) -> dict[str, Any]:
+    """Each property's value."""
+    own = dict(filter(None, map(_DECLARED.__getitem__, style.split(";"))))
+    if "!" in style:
+        own |= {name[1:]: value for name, value in own.items() if name[0] == "!"}
+    return own
 
 
-def merged(*styles: Style) -> Style:
-    """Later ones win."""
-    return frozenset({name: value for style in styles for name, value in style}.items())
-
-
-@lru_cache(maxsize=512)
-def hides(style: Style) -> bool:
-    """Whether it hides text whatever the colours around."""
-    look = inherit(Look(), "div", style)
-    return bool(look.gone or not look.visible or look.size <= _TINY or not look.ink[3])
-
-
-@lru_cache(maxsize=1024)
 def inherit(parent: Look, element: str, style: Style) -> Look:
-    if parent.gone:
+    _, gone, visible, partly, size, ink, ground, opacity = parent
+    if gone or not (own := resolved(style)):
         return parent
-    own = _resolved(style)
     if not _REMOVING.isdisjoint(own) and _is_removed(own):
-        return Look((element, style), (element, style))
-    _, _, visible, partly, size, ink, ground, opacity = parent
-    visible = own.get("visibility", visible)
-    partly = own.get("mso-hide") or (own.get("low") and own.get("overflow")) or partly
+        gone = element, style[: style.find(RULES) + 1], frozenset(own.items())
+        return gone, gone, *BARE[2:]
     if "font-size" in own:
         pixels, times = own["font-size"]
         size = pixels + times * size
-    ink = own.get("-webkit-text-fill-color") or own.get("color") or ink
     if paint := own.get("background"):
         ground = colours.over(paint, ground)
-    opacity *= own.get("opacity", 1)
+    ink = own.get("-webkit-text-fill-color") or own.get("color") or ink
+    if not _RARE.isdisjoint(own):
+        visible = own.get("visibility", visible)
+        partly = own.get("mso-hide") or (own.get("low") and own.get("overflow")) or partly
+        opacity *= own.get("opacity", 1)
     contrast = colours.contrast(ink, ground) * opacity
     cause: Hashable = PARTLY if partly or size <= _SMALL or contrast <= _FAINT else None
     if not visible:
@@ -104,17 +89,13 @@ def inherit(parent: Look, element: str, style: Style) -> Look:
         cause = TOO_SMALL
     elif contrast <= _LOST:
         cause = ink, ground
-    return Look(cause, None, visible, partly, size, ink, ground, opacity)
+    return cause, None, visible, partly, size, ink, ground, opacity
 
 
-def _resolved(style: Style) -> dict[str, Any]:
-    own = dict(style)
-    for name, value in style:
-        if name[0] == "!":
-            own[name[1:]] = value
-        elif name[0] == "?":
-            own.setdefault(name[1:], value)
-    return own
+def _hides(style: Style) -> bool:
+    """Whether it hides text whatever the colours around."""
+    _, gone, visible, _, size, ink, _, _ = inherit(BARE, "div", style)
+    return bool(gone or not visible or size <= _TINY or not ink[3])
 
 
 def _is_removed(own: dict[str, Any]) -> bool:
@@ -123,11 +104,6 @@ def _is_removed(own: dict[str, Any]) -> bool:
         or (own.get("overflow", False) and any(map(own.get, _CLIPPED)))
         or (own.get("position", False) and any(map(own.get, _SIDES)))
     )
-
-
-def _parsed(declarations: str) -> Style:
-    found = filter(None, map(_DECLARED.__getitem__, declarations.split(";")))
-    return frozenset(dict(found).items())
 
 
 def _declared(declaration: str) -> tuple[str, Any] | None:
@@ -244,6 +220,7 @@ _HIDING: dict[str, Callable[[str], Any]] = {
 }
 _ALONE = tuple(_HIDING)
 _REMOVING = frozenset((*_ALONE, "overflow", "position"))
+_RARE = frozenset(("visibility", "mso-hide", "low", "opacity"))
 _SAME = {"font": "font-size", "background-color": "background", "background-image": "background"}
 _SAME |= {"overflow-x": "overflow", "overflow-y": "overflow"}
 _READERS: dict[str, Callable[[str], Any]] = {
@@ -267,5 +244,5 @@ _TELLING = re.compile(
     r"|margin[a-z-]*+:(?:[ a-z]|\d\d?+(?=px| |;))*+(?![^;]))"
     rf"((?:{'|'.join(sorted(_READERS, reverse=True))})\s*+:[^;]*+)"
 )
-_DECLARED = Memo(_declared, most=2048, longest=200)
-_PARSED = Memo(_parsed, most=2048, longest=300)
+_DECLARED = Memo(_declared, most=4096, longest=200)
+HIDES = Memo(_hides, most=1024, longest=200)

@@ -1,24 +1,27 @@
 """Cutting HTML into tags and text as a browser does, and what each tag says for itself."""
 
 import re
+import sys
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 from classifier.mail import colours, styles
 from classifier.mail.elements import EMPTY, FREELY, NESTING, PARTING, RAW, STYLED, TABLE_PARTS
 from classifier.mail.memo import Memo
-from classifier.mail.styles import PLAIN, Style
+from classifier.mail.styles import RULES, Style
 
 # ASIDE: text that only some clients show. CUT: a tag that ends inside a quoted value.
 OPEN, CLOSE, CLOSE_ALL, VOID, IMAGE, ASIDE, CUT, NOTHING = range(8)
 
-# An element as styling sees it: its name, the keys by which a sheet may select it, its own style.
-Element = tuple[str, frozenset[str], Style]
-# Its kind, its name, whether it parts words, and what more there is to say of that kind: for OPEN
-# its element, its nesting and a link's target; for VOID a link's target; for ASIDE the text;
-# for CLOSE_ALL the names.
-Tag = tuple[int, str, bool, Any]
+# Its kind, its name, whether it parts words, its nesting (three numbers), its own style, its keys,
+# and more: for OPEN and VOID a link's target, for ASIDE the text, for CLOSE_ALL the names.
+Tag = tuple[int, str, bool, int, int, int, Style, tuple[str, ...], Any]
+
+# Tags are long and what they say is short, so each is known by its hash, whose key no sender can
+# learn. Those that hold a sender's text are not kept.
+KNOWN: dict[int, Tag] = {}
+_MOST_KNOWN = 10_000
 
 _PAINTED = TABLE_PARTS | {"table", "body"}
 
@@ -41,11 +44,11 @@ def _either_case(name: str) -> str:
 
 
 # Layouts end several elements at a time, which then are one token.
-_CLOSER = "/(?:td|tr|tbody|table|div|p)"
-_CLOSERS = rf"{_CLOSER}(?:>\s*+<{_CLOSER}(?=>)){{1,20}}+"
+_CLOSER = "(?:td|tr|tbody|table|div|p)"
+_CLOSERS = rf"{_CLOSER}(?:>\s*+</{_CLOSER}(?=>)){{1,20}}+"
 _CLOSING = re.compile(r"/([a-zA-Z][^\s/>]*+)", re.ASCII)
 _VALUE = r"""(?:="[^"]*+"|\s*+=\s*+(?:"[^"]*+"|'[^']*+'|(?!["'])\S*+)|(?![^\s/])(?!\s*+=))"""
-_WANTED = "style", "class", "id", "bgcolor", "color|text", "hidden", "open", "(?:xlink:)?href"
+_WANTED = "style", "class", "id", "bgcolor", "color text", "hidden", "open", "href xlink:href"
 _MAX_ATTRIBUTES = 50
 _MAX_DESCRIBED = 2000  # characters of name, id and classes
 # The first of two attributes with one name counts, so each is tried only while its group is empty.
@@ -54,7 +57,8 @@ _ATTRIBUTES = re.compile(
     r"""(?: (?:[armvw]|bo|ce|he|d|ta)[a-z-]*+="[^"]*+")++|"""  # the usual, quickly
     r"[\s/]*+(?:"
     + "".join(
-        rf"(?({number})(?!)|(?i:{name})({_VALUE}))|" for number, name in enumerate(_WANTED, 2)
+        rf"(?:{'|'.join(map(_either_case, names.split()))})(?({number})(?!))({_VALUE})|"
+        for number, names in enumerate(_WANTED, 2)
     )
     + rf"[^\s/][^\s/=]*+{_VALUE})){{0,{_MAX_ATTRIBUTES}}}[\s/]*+",
     re.ASCII,
@@ -65,14 +69,18 @@ _LINK = re.compile(r'(a(?: (?!href)[a-z-]++="[^"]*+")*+) href="([^"]++)"')
 _UNDISPLAYED = re.compile("display: ?none")
 _ANY_TAG = re.compile(r"<(?:(?i:style|xml)\b(?s:.*?)(?:</(?i:style|xml)|\Z)|[a-zA-Z/!?])[^>]*+>?")
 _ENTITY = re.compile(r"(&(?:#[xX]?)?\w{1,32};?)")
+_USUAL = {"&nbsp;": " ", "&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&#39;": "'"}
 # Without its semicolon, "&copy=" is a part of an address and no character.
 _WITH_SEMICOLON = re.compile(r"&(?:#\w{1,32};?|\w{1,32};)")
 
-_UNREAD: Style = frozenset({("!display", True)})  # what is past a limit may say anything
-_UNDISPLAYING = frozenset((rank + "display", True) for rank in ("?", "", "!"))
-_NOTHING: Tag = NOTHING, "", False, ""
-_CUT: Tag = CUT, "", False, ""
-_IMAGE: Tag = IMAGE, "img", True, ""
+_UNREAD: Style = RULES + "display:none!"  # what is past a limit may say anything
+
+
+def _simple(kind: int, name: str = "", gap: bool = False, more: Any = "") -> Tag:
+    return kind, name, gap, 0, 0, 0, RULES, (), more
+
+
+_NOTHING, _CUT, _IMAGE = _simple(NOTHING), _simple(CUT), _simple(IMAGE, "img", True)
 
 
 @cache
@@ -84,7 +92,9 @@ def splitter(exactly: bool) -> Callable[[str, int], list[str]]:
     rest = _NAME_AND_REST if exactly else "[^>]*+"
     raw = "|".join(_either_case(name) + _raw(name) for name in RAW)
     comment = "!--(?:-?(?=>)|[^-]*+(?:-(?!-!?>)[^-]*+)*+(?:--!?)?)"
-    tag = f"{_CLOSERS}|/[a-zA-Z]{rest}|{raw}|[a-zA-Z]{rest}|{comment}|[/!?][^>]*+"
+    usual = f"[a-hj-mo-ru-wA-HJ-MO-RU-W]{rest}|t[abdr]{rest}"  # no raw element starts like these
+    closing = f"/(?:{_CLOSERS}|[a-zA-Z]{rest}|[^>]*+)"
+    tag = f"{closing}|{usual}|{comment}|{raw}|[a-zA-Z]{rest}|[!?][^>]*+"
     return re.compile(f"<(?:{_either_case('style')}({_raw('style')})|({tag}))>?", re.ASCII).split
 
 
@@ -96,29 +106,43 @@ def stripped(source: str) -> str:
 def unescape(text: str) -> str:
     if "&" not in text:
         return text
-    pieces = _ENTITY.split(text.replace("&nbsp;", " "))
-    pieces[1::2] = map(_character, pieces[1::2])
+    pieces = _ENTITY.split(text)
+    pieces[1::2] = map(_CHARACTERS.__getitem__, pieces[1::2])
     return "".join(pieces)
 
 
-class _Tags(Memo[Tag]):
-    def __missing__(self, source: str) -> Tag:
-        """Most new tags are new only in an address, which is not worth parsing or keeping."""
-        if source[:4] == "!-- " and source[-2:] == "--" and source[4:7] != "[if":
-            return _NOTHING
-        if source[:4] == "img " and _PLAIN_IMAGE.fullmatch(source):
-            return _NOTHING if _UNDISPLAYED.search(source) else _IMAGE
-        if source[:2] == "a " and (link := _LINK.match(source)):
-            kind, name, gap, more = self[link[1] + " href='x'" + source[link.end() :]]
-            return (kind, name, gap, (*more[:-1], _target(link[2]))) if kind == OPEN else _CUT
-        return super().__missing__(source)
+def learn(source: str) -> Tag:
+    """What a tag says that is not KNOWN."""
+    first = source[0]
+    if first == "a" and (link := _LINK.match(source)):
+        # Most links are new only in their address.
+        source = link[1] + " href='x'" + source[link.end() :]
+        tag = KNOWN.get(hash(source)) or _kept(source, _opening(source))
+        return (*tag[:8], _target(link[2])) if tag[0] == OPEN else tag
+    if first in "/!?":
+        tag = _closing(source) if first == "/" else _comment(source)
+    elif first == "i" and _PLAIN_IMAGE.fullmatch(source):
+        tag = _NOTHING if _UNDISPLAYED.search(source) else _IMAGE
+    else:
+        tag = _opening(source)
+    if (tag[8] and tag[0] != CLOSE_ALL) or len(tag[1]) + len(tag[6]) + 10 * len(tag[7]) > 400:
+        return tag
+    return _kept(source, tag)
 
 
-def _tag(source: str) -> Tag:
-    if not (found := _ATTRIBUTES.match(source)):
-        return _other(source)
+def _kept(source: str, tag: Tag) -> Tag:
+    if len(KNOWN) >= _MOST_KNOWN:
+        KNOWN.clear()
+    KNOWN[hash(source)] = tag
+    return tag
+
+
+def _opening(source: str) -> Tag:
+    found = _ATTRIBUTES.match(source)
+    assert found  # it starts with a letter
     name, style, classes, id_, ground, ink, hidden, opened, target = found.groups()
-    if (name := name.lower()) in RAW:
+    kind, name, gap, ends, keeps, sets, keys, defaults = _ELEMENTS[name]
+    if kind == ASIDE:
         content = source.partition(">")[2]
         text, closed, end = content.rpartition("</")
         if not (closed and end.lower().startswith(name)):
@@ -126,39 +150,56 @@ def _tag(source: str) -> Tag:
         return _aside(text) if name in ("textarea", "xmp") else _NOTHING
     if (unread := found.end() < len(source)) and _is_cut(source):
         return _CUT
-    target = _target(_unquoted(target)) if target and name in ("a", "area") else ""
-    own = styles.parse(styles.cleaned(_value(style))) if style else PLAIN
-    css = STYLED.get(name, "") if opened is None else ""
+    if opened is not None:
+        defaults = ""
     if hidden is not None:
-        css += "display:none;"
+        defaults += "display:none;"
     if ground and name in _PAINTED:
-        css += f"background:{_old_colour(ground)};"
+        defaults += f"background:{_OLD_COLOURS[ground]};"
     if ink and name in ("font", "body"):
-        css += f"color:{_old_colour(ink)};"
-    if target:
-        css += "color:#00e;"
-    if css:
-        own |= _DEFAULTS[css]
-    described = f"{name} {_value(id_) if id_ else ''}\0{_value(classes) if classes else ''}"
-    if unread or len(described) > _MAX_DESCRIBED:
+        defaults += f"color:{_OLD_COLOURS[ink]};"
+    if target := _target(_unquoted(target)) if target and name in ("a", "area") else "":
+        defaults += "color:#00e;"
+    own = defaults + RULES
+    if style:
+        own += styles.telling(styles.cleaned(_value(style)))
+    if classes or id_:
+        described = f"{name} {_value(id_) if id_ else ''}\0{_value(classes) if classes else ''}"
+        unread = unread or len(described) > _MAX_DESCRIBED
+        keys = _KEYS[described[:_MAX_DESCRIBED]]
+    if unread:
         own = _UNREAD
-    if name in EMPTY:
-        if not _UNDISPLAYING.isdisjoint(own):
-            return _NOTHING
-        return _IMAGE if name == "img" else (VOID, name, name in PARTING, target)
-    keys = _KEYS[described[:_MAX_DESCRIBED]]
-    return OPEN, name, name in PARTING, ((name, keys, own), *NESTING.get(name, FREELY), target)
+    if kind != OPEN and "none" in own and styles.resolved(own).get("display"):
+        return _NOTHING
+    return kind, name, gap, ends, keeps, sets, own, keys, target
 
 
-def _other(source: str) -> Tag:
-    if closing := _CLOSING.match(source):
-        if source[closing.end() : closing.end() + 1] == ">":
-            return CLOSE_ALL, "", True, _CLOSING.findall(source)
-        if _is_cut(source):
-            return _CUT
-        if (name := closing[1].lower()) in ("body", "html"):  # what follows is still inside them
-            return VOID, name, True, ""
-        return CLOSE, name, name in PARTING, ""
+def _element(written: str) -> tuple[int, str, bool, int, int, int, tuple[str, ...], str]:
+    name = written.lower()
+    kind = ASIDE if name in RAW else IMAGE if name == "img" else VOID if name in EMPTY else OPEN
+    nesting = NESTING.get(name, FREELY)
+    return kind, name, name in PARTING, *nesting, (name, "*"), STYLED.get(name, "")
+
+
+def _closing(source: str) -> Tag:
+    if not (closing := _CLOSING.match(source)):
+        return _NOTHING
+    if source[closing.end() : closing.end() + 1] == ">":
+        return _ALL_CLOSED["".join(source.split())]
+    if _is_cut(source):
+        return _CUT
+    name = closing[1].lower()
+    # What follows the end of these is still inside them.
+    return _simple(
+        *(VOID, name, True) if name in ("body", "html") else (CLOSE, name, name in PARTING)
+    )
+
+
+def _all_closed(source: str) -> Tag:
+    return _simple(CLOSE_ALL, more=tuple(map(sys.intern, source[1:].split("></"))))
+
+
+def _comment(source: str) -> Tag:
     # Outlook shows what is in a conditional comment, and some clients end an unclosed one.
     if source.startswith("!--") and ("[if" in source[:9] or not source.endswith(("--", "!"))):
         return _aside(source.partition(">")[2])
@@ -172,7 +213,7 @@ def _is_cut(source: str) -> bool:
 
 def _aside(source: str) -> Tag:
     text = stripped(source).strip()
-    return (ASIDE, "", False, text) if text else _NOTHING
+    return _simple(ASIDE, more=text) if text else _NOTHING
 
 
 def _target(text: str) -> str:
@@ -192,27 +233,30 @@ def _value(written: str) -> str:
 
 
 def _spelled(entity: re.Match[str]) -> str:
-    return _character(entity[0])
+    return _CHARACTERS[entity[0]]
 
 
 def _old_colour(written: str) -> str:
-    text = _value(written).strip().lower()[:30]
+    text = _value(written).replace(";", ",").replace("|", ",").strip().lower()[:30]
     return text if colours.parse(text) else "#" + text.lstrip("#")[:6].ljust(6, "0")
 
 
-def _keys(described: str) -> frozenset[str]:
+def _keys(described: str) -> tuple[str, ...]:
     name, _, rest = described.lower().partition(" ")
     id_, _, classes = rest.partition("\0")
-    return frozenset(("*", name, "#" + id_, *["." + word for word in classes.split()]))
+    return name, "*", "#" + id_, *["." + word for word in classes.split()]
 
 
-@lru_cache(maxsize=1024)
 def _character(entity: str) -> str:
-    import html  # slow to import, and plain mail never needs it
+    if entity in _USUAL:
+        return _USUAL[entity]
+    import html  # slow to import, and much mail never needs it
 
     return html.unescape(entity)
 
 
-_DEFAULTS = Memo(lambda css: styles.as_defaults(styles.parse(css)), most=256, longest=100)
+_CHARACTERS = Memo(_character, most=1024, longest=12)
+_ELEMENTS = Memo(_element, most=256, longest=20)
+_OLD_COLOURS = Memo(_old_colour, most=512, longest=30)
 _KEYS = Memo(_keys, most=1024, longest=200)
-TAGS = _Tags(_tag, most=4000, longest=800)
+_ALL_CLOSED = Memo(_all_closed, most=512, longest=200)

@@ -15,7 +15,7 @@ _NAME = rb"[xX]-(?i:(?:spam|hamwise)(?:-[!-9;-~]*)?)"
 NAME = re.compile(_NAME)
 FIELD = re.compile(rb"\n" + _NAME + rb"[ \t]*:")
 _MARK = re.compile(
-    rb"(?im)^X-Hamwise:\s*+(ham|unsure|spam|unscored)\b"
+    rb"(?im)-(?<=^X-)Hamwise:\s*+(ham|unsure|spam|unscored)\b"  # a dash is found sooner
     rb"(?:;\s*+probability=([01]\.\d{1,20}))?(?:;\s*+seal=(\w{24}))?"
     rb"(?:;\s*+sender=(verified|unproven|forged)\b)?"
 )

@@ -206,7 +206,7 @@ def test_text_past_the_limit_on_tags_is_a_rival():
 def test_a_sheet_too_costly_to_follow_lets_nothing_acquit():
     rules = "".join(f"p .r{n}{{color:#123}}" for n in range(1000))
     elements = "".join(f"<b class=r{n}></b>" for n in range(cascade.MAX_STEPS // 900))
-    message = page(f"<style>{rules}</style><p>{elements}<i>{PITCH}</i>")
+    message = page(f"<style>{rules}</style><p>{elements}<i class=r0><b style=color:red>{PITCH}")
     assert message.text == "" and PITCH in message.attached[0]
 
 
