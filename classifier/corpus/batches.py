@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
-BATCH = 96  # large enough to spread numpy's call overhead, small enough to stay in cache
+# Batches start small, so that a short job is spread over the cores too. In a long one they grow,
+# so that the tables of weights are fetched into the cache less often.
+BATCH, _LARGEST = 96, 672
 _BATCH_BYTES = 8 * 1024 * 1024
 
 
@@ -30,7 +32,7 @@ def process(
     # arrays back to the kernel (mallopt(3), M_MMAP_THRESHOLD). That saves a sixth of the time.
     bytes(30_000_000)
     run = partial(_run, work, read)
-    batches = _batches(iter(documents))
+    batches = _batches(iter(documents), jobs)
     first = list(islice(batches, 4))
     batches = chain(first, batches)
     runs: Iterator[tuple[list[Document], list[tuple[int, Result]]]]
@@ -67,14 +69,14 @@ def with_progress(documents: Iterable[Document], doing: str) -> Iterator[Documen
             yield document
 
 
-def _batches(documents: Iterator[Document]) -> Iterator[list[Document]]:
-    batch, size = [], 0
-    for document in documents:
+def _batches(documents: Iterator[Document], jobs: int) -> Iterator[list[Document]]:
+    batch, size, most = [], 0, BATCH
+    for count, document in enumerate(documents):
         batch.append(document)
         size += len(document.data or b"")
-        if len(batch) == BATCH or size > _BATCH_BYTES:
+        if len(batch) == most or size > _BATCH_BYTES:
             yield batch
-            batch, size = [], 0
+            batch, size, most = [], 0, min(max(count // (8 * jobs), BATCH), _LARGEST)
     if batch:
         yield batch
 
