@@ -79,10 +79,11 @@ class MailModel(Model):
         """What each of the features' groups adds to the bias: a row for each message."""
         return np.array(self._shares(features)).reshape(features.sizes.shape)
 
-    def sign_terms(self, features: Features) -> list[list[Evidence]]:
-        """For each message, the signs that counted and what each added."""
+    def sign_terms(self, features: Features, shares: list[list[float]]) -> list[list[Evidence]]:
+        """For each message and its row of `shares`, the signs that counted and what each added."""
         if self.sign_rule:
-            words = (self.bias + sum(row) for row in self._of_table(features))
+            column = features.groups.index("traits")
+            words = (self.bias + sum(row) - row[column] for row in shares)
             return list(map(self.sign_rule.terms, features.cells("traits"), words))
         terms: list[list[Evidence]] = [[] for _ in features.sizes]
         for group in set(SIGNS).intersection(self.groups):
@@ -95,7 +96,8 @@ class MailModel(Model):
     def evidence(self, message: Message) -> list[Evidence]:
         """Terms that add up to the log odds."""
         features = extract([message], self.groups)
-        shares = dict(zip(self.groups, self._shares(features)[0], strict=True))
+        rows = self._shares(features)
+        shares = dict(zip(self.groups, rows[0], strict=True))
         view = next((view for view in VIEWS if shares.get(view[0])), ())
         words = [
             Evidence(group, text, value * float(self.levels[self.codes[slot]]))
@@ -105,7 +107,7 @@ class MailModel(Model):
         if view:
             shown = sum(shares[group] for group in VIEWED)
             words.append(Evidence(view[0], "(in place of the shown text)", -shown))
-        return [Evidence("prior", "", self.bias), *self.sign_terms(features)[0], *words]
+        return [Evidence("prior", "", self.bias), *self.sign_terms(features, rows)[0], *words]
 
     def _shares(self, features: Features) -> list[list[float]]:
         rows = self._of_table(features)

@@ -83,7 +83,8 @@ def test_terms_and_shares_add_up_in_any_batch(shipped):
     shares = shipped.shares(features)
     assert shipped.weigh(features) == pytest.approx(expected)
     assert shares.sum(axis=1) + shipped.bias == pytest.approx(expected)
-    by_signs = [sum(term.weight for term in terms) for terms in shipped.sign_terms(features)]
+    signs = shipped.sign_terms(features, shipped.shares(features).tolist())
+    by_signs = [sum(term.weight for term in terms) for terms in signs]
     assert by_signs == pytest.approx(shares[:, ALL.index("traits")])
 
 

@@ -141,11 +141,10 @@ def _judged(notes: list[_Note], model: Model, users: Users) -> list[Judged | Mov
 def _model_terms(features: Features, model: MailModel) -> list[list[Evidence]]:
     """Each sign, and each other group as a whole."""
     groups = [(at, group) for at, group in enumerate(features.groups) if group not in SIGNS]
+    rows = model.shares(features).tolist()
     return [
         signs + [Evidence(group, "", shares[at]) for at, group in groups if shares[at]]
-        for signs, shares in zip(
-            model.sign_terms(features), model.shares(features).tolist(), strict=True
-        )
+        for signs, shares in zip(model.sign_terms(features, rows), rows, strict=True)
     ]
 
 
