@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from classifier.study.mail import features_of
 
 from benchmarks import harness
 from classifier.corpus.document import Document
@@ -16,6 +15,7 @@ from classifier.corpus.sources import Sources
 from classifier.features.extract import SLOTS, Features
 from classifier.study.evaluation.metrics import auc
 from classifier.training import mail_training, weighted
+from classifier.training.from_documents import features_of
 
 
 def main(argv: list[str] | None = None) -> None:
