@@ -11,6 +11,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 
 from classifier import loading
 from classifier.errors import DataError, HamwiseError, UsageError
@@ -19,7 +20,7 @@ from classifier.text import printable
 from hamwise import options
 from hamwise.options import source_options
 from hamwise.teaching import teaching
-from milter.senders.checking import Senders
+from milter.filtering.screening import Screener
 from milter.settings import Settings
 from milter.teaching.bulk import FORGET, RESULTS, BulkLesson, Orders
 from milter.teaching.teacher import Teacher
@@ -62,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
         if args.dry_run
         else teaching(settings, scorer, args.jobs) as teacher
     ):
-        teacher.proof_of = Senders(settings).proof_of
+        _take_proofs(teacher, model, orders, settings.authserv_id)
         if args.all:
             return _learn_all(args, settings, teacher, model, orders)
         bulk = BulkLesson(teacher, model, args.user or "", orders)
@@ -82,6 +83,13 @@ def run(args: argparse.Namespace) -> int:
         if doubt := watched.doubt_about(settings, args.user):
             print("hamwise:", printable(doubt), file=sys.stderr)
     return 0
+
+
+def _take_proofs(teacher: Teacher, model: Model, orders: Orders, authserv_id: str) -> None:
+    """From our seals and the server's results, so that a forgery's lesson harms no real sender."""
+    if not orders.dry_run:  # a Screener makes the seal's key
+        settings = replace(teacher.settings, authserv_id=authserv_id, dns="", topic_model="")
+        teacher.proof_of = Screener(settings, lambda _: model).proof_of
 
 
 def _check(args: argparse.Namespace) -> None:
@@ -104,6 +112,7 @@ def _learn_all(
     code = 0
     for mailbox in watched.mailboxes(settings, args.user):
         bulk, dropped = BulkLesson(teacher, model, mailbox.user, orders), teacher.store.dropped
+        _take_proofs(teacher, model, orders, mailbox.authserv_id or settings.authserv_id)
         try:
             bulk.run([mailbox.documents()])
         except (OSError, HamwiseError) as error:

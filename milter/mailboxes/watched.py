@@ -19,6 +19,7 @@ class Watched(NamedTuple):
     name: str
     user: str
     documents: Callable[[], Iterator[Document]]
+    authserv_id: str = ""  # of the provider that hosts it
 
 
 def mailboxes(settings: Settings, user: str | None = None) -> list[Watched]:
@@ -82,7 +83,9 @@ def _of_account(settings: Settings, account: Account) -> Watched:
         for one in documents.documents(settings, account):
             yield one._replace(filed=one.filed and one.filed._replace(hosted=True))
 
-    return Watched(str(account.server), settings.users().name(account.owner), documents)
+    return Watched(
+        str(account.server), settings.users().name(account.owner), documents, account.authserv_id
+    )
 
 
 def _in_maildir(settings: Settings, home: homes.Home) -> Iterator[Document]:

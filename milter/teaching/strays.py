@@ -65,8 +65,10 @@ def find(places: Sequence[Filed], flagged: Sequence[bool], parts: Sequence[Surve
     misfiled = hosted & (log_odds < _THOUGHT_GOOD)
     junk &= ~misfiled
     vouched |= misfiled
-    if junk[list(flagged)].any():
-        vouched[list(flagged)] = True  # our verdicts are filed here, so somebody took these out
+    # In hosted mail nothing has removed the header of a sender who wrote ours.
+    ours = [said and not place.hosted for said, place in zip(flagged, places, strict=True)]
+    if junk[ours].any():
+        vouched[ours] = True  # our verdicts are filed here, so somebody took these out
     opened = Counter(sender for sender, place in zip(senders, places, strict=True) if place.read)
     unwanted = {"", *(sender for sender, spam in zip(senders, junk, strict=True) if spam)}
     regular = np.array([opened[one] >= _REGULAR and one not in unwanted for one in senders], bool)

@@ -7,7 +7,7 @@ never raises.
 
 import logging
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from hashlib import sha256
 from itertools import compress
 from typing import TypeVar
@@ -57,7 +57,7 @@ class Teacher:
     def __init__(self, settings: Settings, scorer: Scorer) -> None:
         self.store = store_for(settings)
         self.sync_problem = ""  # why the last exchange with Redis failed
-        self.proof_of: Callable[[bytes], Proof] = lambda raw: self.scorer.proof_of(raw)
+        self.proof_of: Callable[[bytes, str], Proof] = lambda raw, _: self.scorer.proof_of(raw)
         self._syncing: threading.Thread | None = None
         self.reload(settings, scorer)
 
@@ -67,18 +67,32 @@ class Teacher:
         self.users = settings.users()
         self.store.caps = Caps.of(settings.max_lessons_per_user, settings.max_store_mb)
 
-    def teach(self, user: str, label: str, raws: Iterable[bytes]) -> int:
-        """How many were news. One call is one write to disk, so pass many messages at once."""
-        read = list(_guarded(raws, lambda raw: (self.lesson(user, label, raw), verdicts.mark(raw))))
+    def teach(
+        self, user: str, label: str, raws: Iterable[bytes], proofs: Mapping[bytes, Proof] = {}
+    ) -> int:
+        """How many were news. One call is one write to disk, so pass many messages at once.
+
+        `proofs` are for messages whose headers do not say what was found of their sender.
+        """
+
+        def reading(raw: bytes) -> tuple[Lesson, verdicts.Mark | None]:
+            return self.lesson(user, label, raw, proof=proofs.get(raw, "")), verdicts.mark(raw)
+
+        read = list(_guarded(raws, reading))
         news = self.store.teach(lesson for lesson, _ in read)
         marks = (mark for _, mark in compress(read, news))
         activity.count_corrections(self.settings.state, label, marks)
         self._note(user, [lesson.identity for lesson, _ in read], label)
         return sum(news)
 
-    def infer(self, user: str, label: str, raws: Iterable[bytes]) -> int:
+    def infer(
+        self, user: str, label: str, raws: Iterable[bytes], proofs: Mapping[bytes, Proof] = {}
+    ) -> int:
         """As `teach`, for mail that the user only left in place. It overrules no given lesson."""
-        lessons = _guarded(raws, lambda raw: self.lesson(user, label, raw, inferred=True))
+        lessons = _guarded(
+            raws,
+            lambda raw: self.lesson(user, label, raw, inferred=True, proof=proofs.get(raw, "")),
+        )
         return sum(self.store.teach(lessons))
 
     def correct(self, user: str, label: str, identity: bytes, packed: bytes, sender: str) -> bool:
@@ -90,11 +104,13 @@ class Teacher:
         self._note(user, [identity], label)
         return news
 
-    def lesson(self, user: str, label: str, raw: bytes, *, inferred: bool = False) -> Lesson:
+    def lesson(
+        self, user: str, label: str, raw: bytes, *, inferred: bool = False, proof: Proof = ""
+    ) -> Lesson:
         """It stores nothing, so a worker may call it."""
         user, untagged = self.users.name(user), self.untagged(raw)
         message = read(untagged, attachments=False)
-        if proof := self.proof_of(raw):
+        if proof := proof or self.proof_of(raw, user):
             message = message._replace(proof=proof)
         kept = self.scorer.hashed([message])[0] if inferred else excerpt(message)
         origin = sightings.origin_of(message)

@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import re
 import time
 import urllib.error
 import urllib.request
@@ -16,11 +17,14 @@ from classifier.lessons.opening import open_store
 from classifier.mail.identity import identity
 from classifier.scoring.stages import GTUBE
 from milter import settings
+from milter.filtering import activity
 from milter.filtering.history.reading import History
 from milter.mailboxes import moving
 from tests.support.daemon import daemon
+from tests.support.dns import dns_server
 from tests.support.hosted import FOLDERS, JUNK, PASSWORD, USER, hosted
 from tests.support.programs import free_port, hamwise, wait_until
+from tests.support.signing import publish, signed
 
 
 def letter(number, text="Shall we meet at noon to go over the minutes?", sender="friend"):
@@ -196,11 +200,12 @@ def test_read_mail_settles_and_unread_mail_does_not(box):
 
 
 def test_people_written_to_are_known(box):
+    offer = letter(1, "You have won a free prize. Click here to claim it now!")
     box.append("Sent", f"From: {USER}\nTo: friend1@example.net\nMessage-ID: <a@b>\n\nHi".encode())
     with following(box):
 
         def terms():
-            said = hamwise("explain", "--json", "--user", USER, "-", stdin=letter(1)).stdout
+            said = hamwise("explain", "--json", "--user", USER, "-", stdin=offer).stdout
             return [term for term in json.loads(said)["evidence"] if term["group"] == "sender"]
 
         assert wait_until(terms)[0]["weight"] < 0
@@ -334,3 +339,83 @@ def test_a_move_from_the_web_page_is_not_taken_for_the_users_word(box):
             caught_up(box)
         assert lessons() == 0
         assert moving.move(chosen, entry._replace(user="another"), True) == "unreachable"
+
+
+def test_a_move_that_is_undone_at_once_ends_where_it_began(box):
+    box.client.create_folder("Projects")
+    with following(box, rescan_interval=300) as running:
+        chosen = settings.load(str(running.config))
+        box.deliver(letter(1))
+        (entry,) = wait_until(entries)
+        box.move("INBOX", "Projects")
+    with following(box):
+        caught_up(box)
+    for to_junk in True, False, True, False:  # with no daemon to see them arrive
+        assert moving.move(chosen, entry, to_junk) == "moved"
+        assert (box.count(JUNK), box.count("Projects")) == (to_junk, not to_junk)
+    with following(box):
+        caught_up(box)
+        assert lessons() == 0
+
+
+def test_a_message_of_very_many_parts_stops_nothing(box):
+    part = f'--b\nContent-Type: application/x-note; name="{"n" * 200}"\n\nx\n'
+    many = b"Content-Type: multipart/mixed; boundary=b\n" + letter(1, part * 6000 + "--b--\n")
+    with following(box) as running:
+        box.deliver(b"MIME-Version: 1.0\n" + many)
+        box.deliver(spam(2))
+        wait_until(lambda: len(entries()) == 2 and box.count(JUNK))
+        assert "got more than" in running.log()
+        hamwise("learn", "--all", "--dry-run", "--config", running.config)
+
+
+def test_a_message_that_the_server_will_not_give_is_passed_over(box):
+    def refuse(data, client):
+        asked = re.search(rb"UID FETCH (\S+) \(BODY.PEEK\[\]", data)
+        return None if asked and b"1" in asked[1].split(b",") else data
+
+    with following(box) as running:
+        box.relay.meddle = refuse
+        box.deliver(spam(1))
+        box.deliver(spam(2))
+        running.wait_for("cannot be fetched")
+        wait_until(lambda: box.count(JUNK) == 1)
+        assert box.count("INBOX") == 1
+
+
+def test_old_mail_that_the_user_fetches_back_stays_in_the_inbox(box):
+    box.append("Trash", spam(1), [], datetime.now(UTC) - timedelta(days=20))
+    with following(box):
+        caught_up(box)
+        box.move("Trash", "INBOX")
+        caught_up(box)
+        assert (box.count(JUNK), lessons()) == (0, 0)
+
+
+def test_reporting_forgeries_does_not_junk_the_sender_that_they_name(box):
+    def statement(number):
+        return letter(number).replace(b"friend%d@example.net" % number, b"news@bank.example")
+
+    with dns_server() as names:
+        publish(names, "bank.example", dmarc="p=reject")
+        with following(box, dns=names.address):
+            box.append("INBOX", statement(1))
+            box.append("INBOX", statement(2))
+            wait_until(lambda: [one.proof for one in entries()] == ["forged"] * 2)
+            box.move("INBOX", JUNK)
+            wait_until(lambda: lessons() == 2)
+            caught_up(box)
+            box.append("INBOX", signed(statement(3), "bank.example"))
+            (genuine,) = wait_until(lambda: [one for one in entries() if one.proof == "verified"])
+            assert genuine.verdict != "spam"
+
+
+def test_our_own_moves_are_no_lessons_and_the_users_count_as_corrections(box):
+    with following(box) as running:
+        box.deliver(letter(1, "You have won a free prize. Claim it now! " + GTUBE))
+        wait_until(lambda: box.count(JUNK))
+        caught_up(box)
+        said = hamwise("learn", "--all", "--dry-run", "--json", "--config", running.config).stdout
+        assert (json.loads(said)["own_verdict"], json.loads(said)["spam"]) == (1, 0)
+        box.move(JUNK, "INBOX")
+        wait_until(lambda: activity.recent(settings.load().state)["corrected to ham"] == 1)

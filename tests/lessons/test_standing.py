@@ -28,7 +28,7 @@ class Bob:
         self._count = 0
 
     def teach(self, label, sender=BANK, proof="", times=1, user="bob", how="teach"):
-        self.teacher.proof_of = lambda raw: proof
+        self.teacher.proof_of = lambda raw, user: proof
         raws = [letter(sender, self._count + number + 1) for number in range(times)]
         self._count += times
         getattr(self.teacher, how)(user, label, raws)
@@ -275,7 +275,7 @@ def test_known_senders_travel_in_an_export_and_through_redis(state, run, server)
 
 def test_a_forwarder_is_learned_from_good_mail_and_lost_by_a_report(bob):
     seal = "ARC-Seal: i=1; a=rsa-sha256; cv=none; d=alumni.example; s=k; b=AAAA"
-    bob.teacher.proof_of = lambda raw: "forged"
+    bob.teacher.proof_of = lambda raw, user: "forged"
     for number, (label, known) in enumerate([("ham", True), ("spam", False)]):
         bob.teacher.teach("bob", label, [letter(BANK, number, seal)])
         assert bob.scorer.knows_forwarder("bob", "alumni.example") == known

@@ -17,7 +17,8 @@ from milter.settings.accounts import Account, ImapUrl
 
 PATIENCE = 60  # seconds
 # RFC 5530: the server's trouble, and not the password's.
-_PASSING = ("[UNAVAILABLE]", "[LIMIT]", "[INUSE]", "[SERVERBUG]")
+_BUSY = ("[UNAVAILABLE]", "[LIMIT]", "[INUSE]")
+_PASSING = (*_BUSY, "[SERVERBUG]")
 
 
 class LoginError(UnavailableError):
@@ -76,6 +77,11 @@ def close(client: IMAPClient) -> None:
 def ends_all(error: Exception) -> bool:
     """Whether the connection is lost or throttled, rather than one command refused."""
     return isinstance(error, exceptions.IMAPClientAbortError) or "throttled" in str(error).lower()
+
+
+def is_busy(error: Exception) -> bool:
+    """Whether the server says that the trouble is its own, and will pass."""
+    return "throttled" in str(error).lower() or any(code in str(error) for code in _BUSY)
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from imapclient import exceptions
 
@@ -11,13 +11,14 @@ from classifier.corpus.document import Document, Filed
 from classifier.corpus.folders import Role
 from classifier.errors import UsageError
 from milter.mailboxes.imap import connection
-from milter.mailboxes.imap.record import FOLLOWED
+from milter.mailboxes.imap.record import FOLLOWED, Record
 from milter.mailboxes.imap.server import INBOX, ImapFolder, Server
 from milter.settings import Settings
 from milter.settings.accounts import Account, parse_imap
 from milter.teaching.filing import Flags
 
 _MOST = 5000  # messages; Gmail locks an account that downloads over 2,500 MB in a day
+_OUR_VERDICT = b"X-Hamwise: spam\r\n"  # as in a Maildir, so that `learn` leaves it out
 
 
 class _Spooled(Document):
@@ -41,15 +42,24 @@ def account_named(settings: Settings, source: str) -> Account:
 
 def documents(settings: Settings, account: Account) -> Iterator[Document]:
     """Its latest mail, oldest first. Raises UnavailableError."""
+    with connection.explained(account.server):
+        try:
+            return _visit(settings, account, plain=False)
+        except exceptions.IMAPClientError as error:
+            if connection.ends_all(error):
+                raise
+            return _visit(settings, account, plain=True)
+
+
+def _visit(settings: Settings, account: Account, *, plain: bool) -> Iterator[Document]:
     client = connection.signed_in(account)
     try:
-        with connection.explained(account.server):
-            return iter(_download(Server(client), settings, account))
+        return iter(_download(Server(client), settings, account, plain))
     finally:
         connection.close(client)
 
 
-def _download(server: Server, settings: Settings, account: Account) -> list[Document]:
+def _download(server: Server, settings: Settings, account: Account, plain: bool) -> list[Document]:
     dated: list[tuple[float, ImapFolder, int, Flags]] = []
     for folder in server.folders(settings):
         if folder.role.wanted or folder.role in (Role.JUNK, Role.SENT):
@@ -62,13 +72,17 @@ def _download(server: Server, settings: Settings, account: Account) -> list[Docu
             listed = (one for one in server.listed(uids) if "\\deleted" not in one.flags)
             dated += [(one.delivered, folder, one.uid, Flags.of(one.flags)) for one in listed]
     dated = sorted(dated, key=lambda one: one[0])[-_MOST:]
+    with closing(Record(settings.state, account, scratch=True)) as record:
+        junked = record.junked()
     found: dict[tuple[ImapFolder, int], tuple[str, int, int]] = {}
     with tempfile.TemporaryFile() as spool:  # it has no name, so no mail is ever left behind
         descriptor = str(os.dup(spool.fileno()))
         for folder in dict.fromkeys(one[1] for one in dated):
             server.open(folder.name)
-            for uid, fetched in server.messages([one[2] for one in dated if one[1] == folder]):
-                found[folder, uid] = descriptor, spool.tell(), spool.write(fetched.raw)
+            uids = [one[2] for one in dated if one[1] == folder]
+            for uid, fetched in server.messages(uids, plain=plain):
+                raw = _OUR_VERDICT * ((folder.name, uid) in junked) + fetched.raw
+                found[folder, uid] = descriptor, spool.tell(), spool.write(raw)
     return [
         _document(account, folder, uid, flags, found[folder, uid])
         for _, folder, uid, flags in dated

@@ -20,14 +20,19 @@ class Fetched(NamedTuple):
     whole: bool
 
 
-def fetch(client: IMAPClient, sizes: dict[int, int]) -> Iterator[tuple[int, Fetched]]:
-    """From the open folder. A message that has gone meanwhile is left out."""
+def fetch(
+    client: IMAPClient, sizes: dict[int, int], *, plain: bool = False
+) -> Iterator[tuple[int, Fetched]]:
+    """From the open folder. A message that has gone meanwhile is left out.
+
+    `plain` takes the start of a large message. Its list of parts may be too long for imaplib.
+    """
     some, total = list[int](), 0
     for uid, size in sizes.items():
         if size > WHOLE or total > _AT_ONCE or len(some) >= 100:
             yield from _whole(client, some)
             some, total = [], 0
-        if size <= WHOLE:
+        if size <= WHOLE or plain:
             some.append(uid)
             total += size
         elif raw := _abridged(client, uid):

@@ -21,6 +21,7 @@ from milter.mailboxes.imap.mailbox import Mailbox
 from milter.mailboxes.imap.record import Record, path_of
 from milter.mailboxes.imap.rounds import Rounds
 from milter.mailboxes.imap.server import Server
+from milter.mailboxes.imap.stumbles import Stumbles
 from milter.settings.accounts import Account
 from milter.teaching.teacher import Teacher
 
@@ -73,6 +74,7 @@ class _Follower(threading.Thread):
         self._stopping = threading.Event()
         self._wake, self._waker = os.pipe()
         self._failures, self._complaint = 0, ""
+        self._stumbles = Stumbles()
         self._announced = self.is_refused = False
         self.failing_since = float("inf")
 
@@ -109,7 +111,7 @@ class _Follower(threading.Thread):
             connection.close(client)
 
     def _follow(self, server: Server, record: Record) -> None:
-        box = Mailbox(self._account, server, record, self._screener, self._teacher)
+        box = Mailbox(self._account, server, record, self._screener, self._teacher, self._stumbles)
         rounds = Rounds(box, server, record, self._complain)
         while not self._stopping.is_set():
             pause = rounds.turn(self._screener.settings)

@@ -10,12 +10,16 @@ from itertools import groupby
 
 from imapclient import exceptions
 
+from classifier.labels import Proof
+from classifier.mail.verdicts import Mark
 from classifier.text import printable
+from milter.filtering import activity
 from milter.filtering.screening import Screened, Screener
 from milter.mailboxes.imap import connection
 from milter.mailboxes.imap.fetching import Fetched
 from milter.mailboxes.imap.record import Record, Seen, Stay, Task
 from milter.mailboxes.imap.server import INBOX, ImapFolder, Server
+from milter.mailboxes.imap.stumbles import Stumbles
 from milter.mailboxes.imap.tracking import Tracker
 from milter.settings.accounts import Account
 from milter.teaching import filing
@@ -29,10 +33,16 @@ _RETRY_SECONDS = 60  # after the server has refused a move, as when the quota is
 
 class Mailbox:
     def __init__(
-        self, account: Account, server: Server, record: Record, screener: Screener, teacher: Teacher
+        self,
+        account: Account,
+        server: Server,
+        record: Record,
+        screener: Screener,
+        teacher: Teacher,
+        stumbles: Stumbles,
     ) -> None:
         self._account, self._server, self._record = account, server, record
-        self._screener, self._teacher = screener, teacher
+        self._screener, self._teacher, self._stumbles = screener, teacher, stumbles
         self._dry_run = screener.settings.dry_run
         self._refused_at = -float("inf")
         self._sizes: dict[str, int] = {}
@@ -46,7 +56,7 @@ class Mailbox:
         for stay, fetched in self._fetched(self._due("judge", "review")[:_AT_ONCE]):
             screened = self._judge(fetched)
             verdict = screened.outcome.verdict
-            seen = Seen(self._teacher.identity(fetched.raw), "unscored")
+            seen = Seen(self._teacher.identity(fetched.raw), "unscored", None, _proof(screened))
             if verdict:
                 seen = seen._replace(verdict=verdict.verdict, probability=verdict.probability)
             spam = seen.verdict == "spam" and self._taught(seen) != "ham"
@@ -94,13 +104,13 @@ class Mailbox:
                 settle_after=settings.settle_after,
             )
         ]
-        raws: dict[str, list[bytes]] = {"ham": [], "spam": []}
+        raws: dict[str, dict[bytes, Proof]] = {"ham": {}, "spam": {}}
         for stay, fetched in self._fetched(ripe[:_AT_ONCE]):
             if label := self._settled(stay, fetched):
-                raws[label].append(fetched.raw)
+                raws[label][fetched.raw] = self._proof_of(stay, fetched)
         for label, some in raws.items():
             if some and not self._dry_run:
-                self._teacher.infer(self._user, label, some)
+                self._teacher.infer(self._user, label, some, some)
         with self._record.transaction():
             for stay in ripe[:_AT_ONCE]:
                 self._record.save(stay._replace(settled=True))
@@ -204,7 +214,11 @@ class Mailbox:
     def _teach(self, stays: list[Stay], label: str) -> bool:
         fetched = list(self._fetched(stays[:_AT_ONCE]))
         if fetched and not self._dry_run:
-            self._teacher.teach(self._user, label, [one.raw for _, one in fetched])
+            proofs = {one.raw: self._proof_of(stay, one) for stay, one in fetched}
+            known = filter(None, (self._record.seen(stay.key) for stay, _ in fetched))
+            marks = [Mark(s.verdict) for s in known if s.verdict and self._taught(s) != label]
+            self._teacher.teach(self._user, label, proofs, proofs)
+            activity.count_corrections(self._screener.settings.state, label, marks)
         for stay, one in fetched:
             seen = self._record.seen(stay.key) or Seen(self._teacher.identity(one.raw))
             with self._record.transaction():
@@ -235,6 +249,11 @@ class Mailbox:
         filed_by = [] if seen is None or seen.probability is None else [seen.probability]
         return filing.of_settled(stay.copy, others, stay.marks, [verdict.probability, *filed_by])
 
+    def _proof_of(self, stay: Stay, fetched: Fetched) -> Proof:
+        """No header carries it here. What held on arrival comes first, since keys get retired."""
+        seen = self._record.seen(stay.key)
+        return seen.proof if seen and seen.verdict else _proof(self._judge(fetched))
+
     def _taught(self, seen: Seen | None, *, inferred: bool = False) -> str | None:
         return (
             self._teacher.label_of(self._user, seen.identity, inferred=inferred) if seen else None
@@ -246,7 +265,7 @@ class Mailbox:
             by_uid = {stay.uid: stay for stay in some if stay.uid}
             self._open(folder)
             # All at once, since the caller may open another folder.
-            messages = dict(self._server.messages(list(by_uid)))
+            messages = self._stumbles.messages(self._server, folder, list(by_uid))
             for uid in by_uid.keys() - messages.keys():
                 self._record.save(by_uid[uid]._replace(task=""))
             yield from ((by_uid[uid], fetched) for uid, fetched in messages.items())
@@ -259,6 +278,10 @@ class Mailbox:
 
     def _shown(self, stay: Stay) -> str:
         return printable(f"{self._account.server}/{stay.folder};UID={stay.uid}")
+
+
+def _proof(screened: Screened) -> Proof:
+    return screened.scores.mail.checks[screened.row].proof if screened.scores else ""
 
 
 def _folder(stay: Stay) -> str:

@@ -14,6 +14,7 @@ from typing import Literal, NamedTuple
 
 from classifier.corpus.folders import Role
 from classifier.errors import StoreError
+from classifier.labels import Proof
 from classifier.private import make_file
 from milter.mailboxes.imap.server import INBOX, ImapFolder
 from milter.settings.accounts import Account
@@ -39,7 +40,7 @@ CREATE INDEX IF NOT EXISTS by_key ON stays (key);
 CREATE INDEX IF NOT EXISTS tasks ON stays (id) WHERE task != '';
 CREATE INDEX IF NOT EXISTS unnoticed ON stays (id) WHERE noticed IS NULL;
 CREATE TABLE IF NOT EXISTS messages (
-    key BLOB PRIMARY KEY, identity BLOB, verdict TEXT, probability REAL) WITHOUT ROWID;
+    key BLOB PRIMARY KEY, identity BLOB, verdict TEXT, probability REAL, proof TEXT) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS by_identity ON messages (identity);
 PRAGMA user_version = {VERSION};
 COMMIT;
@@ -92,6 +93,7 @@ class Seen(NamedTuple):
     identity: bytes
     verdict: str | None = None
     probability: float | None = None
+    proof: Proof = ""
 
 
 def path_of(state: str, account: Account) -> Path:
@@ -178,6 +180,11 @@ class Record:
     def unsettled(self) -> list[Stay]:
         return self._stays("NOT settled AND noticed NOT NULL AND went IS NULL AND uid NOT NULL")
 
+    def junked(self) -> set[tuple[str, int | None]]:
+        """The folder and UID of each message that lies in Junk by a move of ours."""
+        stays = self._stays("role = 'junk' AND mover = 'hamwise' AND went IS NULL")
+        return {(stay.folder, stay.uid) for stay in stays}
+
     def rescued_into(self, folder: str) -> list[Stay]:
         return self._stays("folder = ? AND rescued", folder)
 
@@ -196,12 +203,12 @@ class Record:
         return Intake(from_junk, max(seen, size) - from_junk, junk - from_junk)
 
     def seen(self, key: bytes) -> Seen | None:
-        query = "SELECT identity, verdict, probability FROM messages WHERE key = ?"
+        query = "SELECT identity, verdict, probability, proof FROM messages WHERE key = ?"
         row = self._db.execute(query, [key]).fetchone()
         return Seen(*row) if row else None
 
     def save_seen(self, key: bytes, seen: Seen) -> None:
-        self._db.execute("REPLACE INTO messages VALUES (?, ?, ?, ?)", (key, *seen))
+        self._db.execute("REPLACE INTO messages VALUES (?, ?, ?, ?, ?)", (key, *seen))
 
     def expire(self) -> None:
         old, run = time.time() - _KEPT_SECONDS, self._db.execute

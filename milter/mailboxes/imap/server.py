@@ -135,12 +135,14 @@ class Server:
         fetched = self._fetch(uids, [f"BODY.PEEK[HEADER]<0.{fetching.MAX_HEAD}>"])
         return [head for _, items in fetched if (head := items.get(b"BODY[HEADER]<0>"))]
 
-    def messages(self, uids: Sequence[int]) -> Iterator[tuple[int, fetching.Fetched]]:
+    def messages(
+        self, uids: Sequence[int], *, plain: bool = False
+    ) -> Iterator[tuple[int, fetching.Fetched]]:
         """Those that are still there, in order."""
         sizes = {
             uid: items.get(b"RFC822.SIZE", 0) for uid, items in self._fetch(uids, ["RFC822.SIZE"])
         }
-        return fetching.fetch(self.client, sizes)
+        return fetching.fetch(self.client, sizes, plain=plain)
 
     def move(self, uid: int, target: str, *, copied: bool = False) -> None:
         """From the folder that is open for writing. `copied`: an earlier try got that far."""

@@ -174,6 +174,8 @@ class Tracker:
         ):
             # A rule may have put a copy in another folder, or given it a label.
             fresh = not any(stay.folder == INBOX for stay in stays)
+            if fresh and not stays and self._is_fetched_back(listed):
+                mover, fresh = "user", False
             mover, task = ("other", "judge") if fresh else (mover, task)
         came = Stay(
             None, folder.name, folder.role.value, listed.uid, listed.key, time.time(), None, mover
@@ -186,6 +188,12 @@ class Tracker:
             or (task == "weigh" and any(s.came < came.came - 5 for s in stays))
         ):
             self._record.notice()
+
+    def _is_fetched_back(self, listed: Listed) -> bool:
+        """Whether an arrival is old mail, from a folder whose old mail we have never seen."""
+        known = self._record.folders()
+        is_old = listed.delivered < known[INBOX].looked - _DAY
+        return is_old and any(one.has_more for one in known.values() if one.name != INBOX)
 
     def _went(self, stay: Stay) -> None:
         self._record.save(stay._replace(went=time.time(), task=""))
