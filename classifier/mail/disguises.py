@@ -24,7 +24,7 @@ _MIXED = re.compile(
 _LOOK_ALIKE = re.compile(f"[{_LOOK_ALIKES}]")
 _USUAL = [(one, unicodedata.normalize("NFKC", one)) for one in "\xa0\u2007\u202f…™"]
 _ASCII = bytes(range(128))
-_NOT_GRAPHIC = bytes([*range(33), *range(127, 256)])
+_BLANK_OR_CONTROL = bytes([*range(33), 127])
 _STYLED = re.compile("[\U0001d400-\U0001d7ff]{3}")  # bold or script letters meant for maths
 
 
@@ -44,11 +44,12 @@ def without_invisible(text: str) -> tuple[str, bool]:
 
 def visible_length(text: str) -> int:
     """Less white space, zero-width characters and marks."""
-    plain = len(text.encode(errors="ignore").translate(None, _NOT_GRAPHIC))
+    graphic = text.encode(errors="ignore").translate(None, _BLANK_OR_CONTROL)
     if text.isascii():
-        return plain
-    odd = _MAYBE_MARK.sub("", _UNSEEN.sub("", _beyond_ascii(text)))
-    return plain + len("".join(odd.split()))
+        return len(graphic)
+    odd = graphic.translate(None, _ASCII)
+    seen = _MAYBE_MARK.sub("", _UNSEEN.sub("", odd.decode()))
+    return len(graphic) - len(odd) + len("".join(seen.split()))
 
 
 def plain_letters(text: str) -> tuple[str, list[str]]:

@@ -10,7 +10,7 @@ TABLE_PARTS = frozenset("td th tr tbody thead tfoot caption".split())
 PARTING = BLOCKS | TABLE_PARTS | set("a br img body button label option text input".split())
 EMPTY = frozenset("area base br col embed hr img input link meta param source track wbr".split())
 # Tags inside these, as inside a style element, are mere text.
-RAW = "script", "title", "textarea", "xmp", "iframe", "noembed", "noframes"
+RAW = frozenset("script title textarea xmp iframe noembed noframes".split())
 # Left open, these go on after the element around them has ended.
 FORMATTING = frozenset("a b big code em font i nobr s small strike strong tt u".split())
 

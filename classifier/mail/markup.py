@@ -11,7 +11,7 @@ from typing import NamedTuple
 from classifier.mail import disguises, nesting, tags
 from classifier.mail.cascade import Cascade
 from classifier.mail.styles import PARTLY, TOO_SMALL
-from classifier.mail.tags import ASIDE, CLOSE, CLOSE_ALL, CUT, IMAGE, OPEN, VOID
+from classifier.mail.tags import ASIDE, CLOSE, CLOSE_ALL, CUT, IMAGE, OPEN
 
 MAX_LINKS = 40
 MAX_TAGS = 250_000  # past these, markup is only stripped, and its text is a rival
@@ -103,7 +103,7 @@ class _Walk:
         self._unseen: dict[Hashable, list[str]] = {}
         self._partly: list[int] = []  # places in _shown
         self._links: list[tuple[str, str]] = []
-        self._link: tuple[str, int, int] | None = None  # the target, and the counts at its start
+        self._link: tuple[str, int, int] | None = None  # its address, and counts at its start
         self._images = 0
 
     def through(self, texts: list[str], sources: list[str]) -> None:
@@ -142,7 +142,8 @@ class _Walk:
                 if gap and not state.gone:
                     show(" ")
                 if more:
-                    self._end_link()
+                    if self._link:
+                        self._end_link()
                     self._link = more, len(self._shown), self._images
             elif kind == CLOSE:
                 if gap and not state.gone:
@@ -161,7 +162,11 @@ class _Walk:
                     show(" ")
             elif kind <= IMAGE:
                 if not state.gone:
-                    self._void(kind, gap, more)
+                    self._images += kind == IMAGE
+                    if gap:
+                        show(" ")
+                    if more and len(self._links) < MAX_LINKS:
+                        self._links.append((tags.target(more), ""))
             elif kind == ASIDE:
                 self.hide("aside", more)
             elif kind == CUT and not self._exactly:
@@ -212,22 +217,15 @@ class _Walk:
         own = _joined([text])
         self._squeezed.append(" " * bool(apart) + own + " " * bool(own and text[-1].isspace()))
 
-    def _void(self, kind: int, gap: bool, target: str) -> None:
-        self._images += kind != VOID
-        if gap:
-            self._shown.append(" ")
-        if target and len(self._links) < MAX_LINKS:
-            self._links.append((target, ""))
-
     def _end_link(self) -> None:
         """A link that shows nothing is none."""
         if self._link and len(self._links) < MAX_LINKS:
-            target, start, images = self._link
+            address, start, images = self._link
             text = _joined(self._shown[start:])[:600]
             if self._images > images or (
                 text and (text[0].isalnum() or disguises.visible_length(text))
             ):
-                self._links.append((target, text))
+                self._links.append((tags.target(address), text))
         self._link = None
 
 

@@ -7,12 +7,12 @@ No part is decoded until it is asked for, so time follows the text and not the s
 import binascii
 import re
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
 from classifier.mail import head
 from classifier.mail.decoding import from_base64, header_text, to_text
+from classifier.mail.memo import Memo
 
 MAX_HEAD = 256 * 1024
 MAX_HEADER = 8000  # bytes
@@ -25,7 +25,7 @@ SHOWN, FALLBACK, ATTACHED = range(3)
 Headers = dict[bytes, bytes]  # lower-case names; a repeated header has one value a line
 
 _FIRST_LINE = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From (?![ \t]*:).*\n)*(?=[!-9;-~]+[ \t]*:)")
-_FIELD = re.compile(rb"\n([!-9;-~]{1,80}+)[ \t]*:[ \t]*(.*)")
+_FIELD = re.compile(rb"\n([!-9;-~]{1,80}+)[ \t]*+:[ \t]*+([^\n]*+)")
 _VITAL_FIELD = re.compile(rb"\n(?i:content-[a-z-]{4,20}|subject|from)[ \t]*+:.*+(?:\n[ \t].*+)*+")
 _ENCODING = re.compile(rb'(?:[\s"]|\([^()]*+\))*+(base64|quoted-printable)')
 _ATTACHING = re.compile(rb"(?i)attachment|name")
@@ -171,7 +171,7 @@ def _head(raw: bytes, start: int, end: int) -> tuple[Headers, int]:
     fields = fields.replace(b"\r", b"")
     headers: Headers = {}
     for name, value in _FIELD.findall(_FOLD.sub(b" ", fields)):
-        if not (name := _kept_name(name)):
+        if not (name := _KEPT_NAMES[name]):
             continue
         if len(value) > MAX_HEADER:
             value = _shortened(name, value)
@@ -194,7 +194,6 @@ def _shortened(name: bytes, value: bytes) -> bytes:
     return value[:MAX_HEADER]
 
 
-@lru_cache(maxsize=4096)
 def _kept_name(name: bytes) -> bytes:
     return b"" if _NOT_THE_SENDERS.match(name.lower()) else name.lower()
 
@@ -250,3 +249,6 @@ def _sections(part: Part, boundary: bytes, most: int) -> Iterator[tuple[int, int
         most -= 1
     if opened is not None:
         yield opened, part.end
+
+
+_KEPT_NAMES = Memo(_kept_name, most=2048, longest=80)

@@ -15,13 +15,14 @@ from classifier.mail.styles import RULES, Style
 OPEN, CLOSE, CLOSE_ALL, VOID, IMAGE, ASIDE, CUT, NOTHING = range(8)
 
 # Its kind, its name, whether it parts words, its nesting (three numbers), its own style, its keys,
-# and more: for OPEN and VOID a link's target, for ASIDE the text, for CLOSE_ALL the names.
+# and more: for OPEN and VOID a link's address, for ASIDE the text, for CLOSE_ALL the names.
 Tag = tuple[int, str, bool, int, int, int, Style, tuple[str, ...], Any]
 
 # Tags are long and what they say is short, so each is known by its hash, whose key no sender can
-# learn. Those that hold a sender's text are not kept.
+# learn.
 KNOWN: dict[int, Tag] = {}
-_MOST_KNOWN = 10_000
+_MOST_KNOWN = 16_000
+_LONGEST_NAME = 20
 
 _PAINTED = TABLE_PARTS | {"table", "body"}
 
@@ -60,15 +61,15 @@ _ATTRIBUTES = re.compile(
         rf"(?:{'|'.join(map(_either_case, names.split()))})(?({number})(?!))({_VALUE})|"
         for number, names in enumerate(_WANTED, 2)
     )
-    + rf"[^\s/][^\s/=]*+{_VALUE})){{0,{_MAX_ATTRIBUTES}}}[\s/]*+",
+    + rf"[^\s/>][^\s/=]*+{_VALUE})){{0,{_MAX_ATTRIBUTES}}}[\s/]*+",
     re.ASCII,
 )
 _WHOLE = re.compile("/?" + _NAME_AND_REST, re.ASCII)
-_PLAIN_IMAGE = re.compile(r'img(?:\s++[\w-]++="[^"]*+")*+[\s/]*+', re.ASCII)
-_LINK = re.compile(r'(a(?: (?!href)[a-z-]++="[^"]*+")*+) href="([^"]++)"')
-_UNDISPLAYED = re.compile("display: ?none")
 _ANY_TAG = re.compile(r"<(?:(?i:style|xml)\b(?s:.*?)(?:</(?i:style|xml)|\Z)|[a-zA-Z/!?])[^>]*+>?")
-_ENTITY = re.compile(r"(&(?:#[xX]?)?\w{1,32};?)")
+_ONE_ENTITY = r"&(?:#[xX]?)?\w{1,32};?"
+_ENTITY = re.compile(f"({_ONE_ENTITY})")
+# Preview lines are padded with hundreds, which are looked up several at a time.
+_ENTITIES = re.compile(f"({_ONE_ENTITY}(?: ?{_ONE_ENTITY}){{0,11}}+)")
 _USUAL = {"&nbsp;": " ", "&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&#39;": "'"}
 # Without its semicolon, "&copy=" is a part of an address and no character.
 _WITH_SEMICOLON = re.compile(r"&(?:#\w{1,32};?|\w{1,32};)")
@@ -80,7 +81,7 @@ def _simple(kind: int, name: str = "", gap: bool = False, more: Any = "") -> Tag
     return kind, name, gap, 0, 0, 0, RULES, (), more
 
 
-_NOTHING, _CUT, _IMAGE = _simple(NOTHING), _simple(CUT), _simple(IMAGE, "img", True)
+_NOTHING, _CUT = _simple(NOTHING), _simple(CUT)
 
 
 @cache
@@ -90,7 +91,7 @@ def splitter(exactly: bool) -> Callable[[str, int], list[str]]:
     Unless it is done `exactly`, which takes thrice as long, a tag ends at the first ">".
     """
     rest = _NAME_AND_REST if exactly else "[^>]*+"
-    raw = "|".join(_either_case(name) + _raw(name) for name in RAW)
+    raw = "|".join(_either_case(name) + _raw(name) for name in sorted(RAW))
     comment = "!--(?:-?(?=>)|[^-]*+(?:-(?!-!?>)[^-]*+)*+(?:--!?)?)"
     usual = f"[a-hj-mo-ru-wA-HJ-MO-RU-W]{rest}|t[abdr]{rest}"  # no raw element starts like these
     closing = f"/(?:{_CLOSERS}|[a-zA-Z]{rest}|[^>]*+)"
@@ -106,63 +107,61 @@ def stripped(source: str) -> str:
 def unescape(text: str) -> str:
     if "&" not in text:
         return text
-    pieces = _ENTITY.split(text)
+    pieces = _ENTITIES.split(text)
     pieces[1::2] = map(_CHARACTERS.__getitem__, pieces[1::2])
     return "".join(pieces)
 
 
 def learn(source: str) -> Tag:
-    """What a tag says that is not KNOWN."""
-    first = source[0]
-    if first == "a" and (link := _LINK.match(source)):
-        # Most links are new only in their address.
-        source = link[1] + " href='x'" + source[link.end() :]
-        tag = KNOWN.get(hash(source)) or _kept(source, _opening(source))
-        return (*tag[:8], _target(link[2])) if tag[0] == OPEN else tag
-    if first in "/!?":
-        tag = _closing(source) if first == "/" else _comment(source)
-    elif first == "i" and _PLAIN_IMAGE.fullmatch(source):
-        tag = _NOTHING if _UNDISPLAYED.search(source) else _IMAGE
-    else:
-        tag = _opening(source)
-    if (tag[8] and tag[0] != CLOSE_ALL) or len(tag[1]) + len(tag[6]) + 10 * len(tag[7]) > 400:
-        return tag
-    return _kept(source, tag)
-
-
-def _kept(source: str, tag: Tag) -> Tag:
+    """What a tag says that is not KNOWN. It is then known, unless it holds a sender's text."""
     if len(KNOWN) >= _MOST_KNOWN:
         KNOWN.clear()
+    if not (found := _ATTRIBUTES.match(source)):
+        tag = _closing(source) if source[0] == "/" else _comment(source)
+        if tag[0] == ASIDE or len(tag[1]) > _LONGEST_NAME:
+            return tag
+    elif (name := found[1].lower()) in RAW:
+        return _raw_text(name, source.partition(">")[2])
+    elif (unread := found.end() < len(source)) and _is_cut(source):
+        return _CUT
+    else:
+        # Most new tags are new only in an address, or in attributes that do not matter.
+        address = found[9] if name in ("a", "area") else None
+        address = address and _unquoted(address).strip()
+        said = name, found.group(2, 3, 4, 5, 6, 7, 8), bool(address), unread
+        if not (tag := KNOWN.get(known := hash(said), ())):
+            tag = _opening(*said)
+            if len(name) > _LONGEST_NAME or len(tag[6]) > 300 or len(tag[7]) > 16:
+                return (*tag[:8], address)
+            KNOWN[known] = tag
+        if address:
+            return (*tag[:8], address)
     KNOWN[hash(source)] = tag
     return tag
 
 
-def _opening(source: str) -> Tag:
-    found = _ATTRIBUTES.match(source)
-    assert found  # it starts with a letter
-    name, style, classes, id_, ground, ink, hidden, opened, target = found.groups()
-    kind, name, gap, ends, keeps, sets, keys, defaults = _ELEMENTS[name]
-    if kind == ASIDE:
-        content = source.partition(">")[2]
-        text, closed, end = content.rpartition("</")
-        if not (closed and end.lower().startswith(name)):
-            return _aside(content)
-        return _aside(text) if name in ("textarea", "xmp") else _NOTHING
-    if (unread := found.end() < len(source)) and _is_cut(source):
-        return _CUT
+def target(address: str) -> str:
+    """Where a link leads."""
+    if "&" in address:
+        usual = address.count(";") == address.count("&amp;") and "&#" not in address
+        address = address.replace("&amp;", "&") if usual else _WITH_SEMICOLON.sub(_spelled, address)
+    return "".join(address.split())[:500]
+
+
+def _opening(name: str, values: tuple[str, ...], is_link: bool, unread: bool) -> Tag:
+    style, classes, id_, ground, ink, hidden, opened = values
+    kind, name, gap, ends, keeps, sets, keys, own = _ELEMENTS[name]
     if opened is not None:
-        defaults = ""
+        own = ""
     if hidden is not None:
-        defaults += "display:none;"
+        own += "display:none;"
     if ground and name in _PAINTED:
-        defaults += f"background:{_OLD_COLOURS[ground]};"
+        own += f"background:{_OLD_COLOURS[ground]};"
     if ink and name in ("font", "body"):
-        defaults += f"color:{_OLD_COLOURS[ink]};"
-    if target := _target(_unquoted(target)) if target and name in ("a", "area") else "":
-        defaults += "color:#00e;"
-    own = defaults + RULES
-    if style:
-        own += styles.telling(styles.cleaned(_value(style)))
+        own += f"color:{_OLD_COLOURS[ink]};"
+    if is_link:
+        own += "color:#00e;"
+    own += RULES + styles.telling(styles.cleaned(_value(style))) if style else RULES
     if classes or id_:
         described = f"{name} {_value(id_) if id_ else ''}\0{_value(classes) if classes else ''}"
         unread = unread or len(described) > _MAX_DESCRIBED
@@ -171,14 +170,20 @@ def _opening(source: str) -> Tag:
         own = _UNREAD
     if kind != OPEN and "none" in own and styles.resolved(own).get("display"):
         return _NOTHING
-    return kind, name, gap, ends, keeps, sets, own, keys, target
+    return kind, name, gap, ends, keeps, sets, own, keys, ""
 
 
-def _element(written: str) -> tuple[int, str, bool, int, int, int, tuple[str, ...], str]:
-    name = written.lower()
-    kind = ASIDE if name in RAW else IMAGE if name == "img" else VOID if name in EMPTY else OPEN
+def _element(name: str) -> tuple[int, str, bool, int, int, int, tuple[str, ...], str]:
+    kind = IMAGE if name == "img" else VOID if name in EMPTY else OPEN
     nesting = NESTING.get(name, FREELY)
     return kind, name, name in PARTING, *nesting, (name, "*"), STYLED.get(name, "")
+
+
+def _raw_text(name: str, content: str) -> Tag:
+    text, closed, end = content.rpartition("</")
+    if not (closed and end.lower().startswith(name)):
+        return _aside(content)
+    return _aside(text) if name in ("textarea", "xmp") else _NOTHING
 
 
 def _closing(source: str) -> Tag:
@@ -216,20 +221,14 @@ def _aside(source: str) -> Tag:
     return _simple(ASIDE, more=text) if text else _NOTHING
 
 
-def _target(text: str) -> str:
-    if "&" in text:
-        usual = text.count(";") == text.count("&amp;") and "&#" not in text
-        text = text.replace("&amp;", "&") if usual else _WITH_SEMICOLON.sub(_spelled, text)
-    return (text if text.isprintable() and " " not in text else "".join(text.split()))[:500]
-
-
 def _unquoted(written: str) -> str:
     text = written.lstrip(" \t\n\f=")
     return text[1:-1] if text[:1] in ('"', "'") else text
 
 
 def _value(written: str) -> str:
-    return unescape(_unquoted(written))
+    text = written[2:-1] if written[:2] == '="' else _unquoted(written)
+    return unescape(text) if "&" in text else text
 
 
 def _spelled(entity: re.Match[str]) -> str:
@@ -247,6 +246,10 @@ def _keys(described: str) -> tuple[str, ...]:
     return name, "*", "#" + id_, *["." + word for word in classes.split()]
 
 
+def _characters(entities: str) -> str:
+    return _ENTITY.sub(lambda entity: _character(entity[0]), entities)
+
+
 def _character(entity: str) -> str:
     if entity in _USUAL:
         return _USUAL[entity]
@@ -255,7 +258,7 @@ def _character(entity: str) -> str:
     return html.unescape(entity)
 
 
-_CHARACTERS = Memo(_character, most=1024, longest=12)
+_CHARACTERS = Memo(_characters, most=1024, longest=120)
 _ELEMENTS = Memo(_element, most=256, longest=20)
 _OLD_COLOURS = Memo(_old_colour, most=512, longest=30)
 _KEYS = Memo(_keys, most=1024, longest=200)
