@@ -48,7 +48,7 @@ _NAMED = dict(entry.split("#") for entry in _TABLE.split())
 def parse(text: str) -> Colour | None:
     """`text` is in lower case."""
     if found := _HEX.fullmatch("#" + _NAMED[text] if text in _NAMED else text):
-        digits = found[1] if len(found[1]) > 4 else "".join(digit * 2 for digit in found[1])
+        digits = found[1] if len(found[1]) > 4 else "".join([digit * 2 for digit in found[1]])
         red, green, blue, alpha = bytes.fromhex(digits + "ff")[:4]
         return red, green, blue, alpha / 255
     if not text.startswith(("rgb", "hsl")) or len(numbers := _NUMBER.findall(text)) < 3:

@@ -12,6 +12,7 @@ from classifier.mail import disguises, nesting, tags
 from classifier.mail.cascade import Cascade
 from classifier.mail.styles import PARTLY, TOO_SMALL
 from classifier.mail.tags import ASIDE, CLOSE, CLOSE_ALL, CUT, IMAGE, OPEN
+from classifier.mail.variables import Variables
 
 MAX_LINKS = 40
 MAX_TAGS = 250_000  # past these, markup is only stripped, and its text is a rival
@@ -25,11 +26,6 @@ _BLANKS = (*"\t\n\v\f\r\x1c\x1d\x1e\x1f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3
 _BLANKS += tuple(map(chr, range(0x2000, 0x200B)))
 _SPACES = re.compile("   *+")
 _STYLE = re.compile("<[sS](?i:tyle)")
-# Only at the end of a declaration, which leaves most prose about CSS as it is.
-_VARIABLE = re.compile(
-    r"""var\(\s*+(--[\w-]{1,60}+)\s*+(?:,([^()<>]{0,40}+))?\)(?=\s{0,9}+(?:[;}"'!]|/?>))"""
-)
-_DEFINITION = re.compile(r"""(--[\w-]{1,60}+)\s{0,9}+:([^;{}"'<>]{1,40})""")
 
 
 class Page(NamedTuple):
@@ -42,8 +38,6 @@ class Page(NamedTuple):
 
 def render(source: str, enough: int) -> Page:
     """Stops once it has `enough` visible characters."""
-    if "var(" in source and "<" in source:
-        source = _with_variables(source)
     try:
         return _rendered(source, enough, exactly=False)
     except _NoShortCutError:
@@ -60,7 +54,9 @@ def _rendered(source: str, enough: int, exactly: bool) -> Page:
     whole = len(pieces) < 3 * _FIRST_TAGS
     if not whole and _STYLE.search(pieces[-1]):  # a late sheet styles all before it
         pieces[-1:], whole = split(pieces[-1], MAX_TAGS - _FIRST_TAGS), True
-    walk = _Walk(Cascade(list(filter(None, pieces[1::3]))), exactly)
+    variables = Variables(source)
+    cascade = Cascade([variables.applied(sheet) for sheet in filter(None, pieces[1::3])])
+    walk = _Walk(cascade, variables, exactly)
     at, step = 0, 3 * _STRIDE
     while len(pieces) > at + step:
         walk.through(pieces[at : at + step : 3], pieces[at + 2 : at + step : 3])
@@ -76,11 +72,6 @@ def _rendered(source: str, enough: int, exactly: bool) -> Page:
     return walk.page()
 
 
-def _with_variables(source: str) -> str:
-    defined = dict(reversed(_DEFINITION.findall(source)))
-    return _VARIABLE.sub(lambda used: defined.get(used[1]) or used[2] or "inherit", source)
-
-
 def _joined(texts: list[str]) -> str:
     """Markup is mostly indentation, which every later step would have to wade through."""
     if len(text := "".join(texts)) < _SHORT:
@@ -94,8 +85,8 @@ def _joined(texts: list[str]) -> str:
 class _Walk:
     """Goes through a page, with the elements that are open and how each one looks."""
 
-    def __init__(self, cascade: Cascade, exactly: bool) -> None:
-        self._cascade, self._exactly = cascade, exactly
+    def __init__(self, cascade: Cascade, variables: Variables, exactly: bool) -> None:
+        self._cascade, self._variables, self._exactly = cascade, variables, exactly
         self._top = nesting.root(cascade.start())
         self._shown: list[str] = []
         self._squeezed: list[str] = []  # the text of _shown[:_done]
@@ -123,7 +114,7 @@ class _Walk:
             if not tag:
                 if not source:
                     continue
-                tag = tags.learn(source)
+                tag = tags.learn(self._variables.applied(source) if "(" in source else source)
             kind, name, gap, ends, keeps, sets, style, keys, more = tag
             if kind == OPEN:
                 if inside & ends:

@@ -1,7 +1,6 @@
 """The rules of a style sheet that bear on what is seen, on a desktop in daylight."""
 
 import re
-from itertools import islice
 from typing import NamedTuple
 
 from classifier.mail import styles
@@ -110,12 +109,11 @@ def _selected(prelude: str, style: Style) -> list[Rule]:
 def _selector(text: str) -> _Selector | None:
     """Places among siblings are not followed: such a selector reaches all that it might."""
     steps: list[Step] = []
-    keys = {"*"}
+    keys: set[str] = set()
     at_once, exact, ids, classes, names = False, True, 0, 0, 0
     if not text or text[0] == "@":
         return None
-    for found in islice(_SIMPLE.finditer(text + " "), 100):
-        simple, attribute, pseudo, combinator = found.groups()
+    for simple, attribute, pseudo, combinator in _SIMPLE.findall(text + " ")[:100]:
         if simple:
             keys.add(simple.replace("\\", "") or simple)
             ids, classes = ids + (simple[0] == "#"), classes + (simple[0] == ".")
@@ -129,12 +127,14 @@ def _selector(text: str) -> _Selector | None:
             keys |= _attribute_keys(attribute)
             classes += 1
         elif "+" in combinator or "~" in combinator:
-            keys, exact = {"*"}, False
+            keys, exact = set(), False
         else:
-            steps.append(Step(frozenset(keys), min(keys, key=_commonness), at_once))
-            keys, at_once = {"*"}, ">" in combinator
+            steps.append(
+                Step(frozenset(keys), min(keys, key=_commonness) if keys else "*", at_once)
+            )
+            keys, at_once = set(), ">" in combinator
     del steps[:-_MAX_COMPOUNDS]
-    needles = tuple(key for step in steps for key in step.keys if key[0] == "[")
+    needles = tuple([key for step in steps for key in step.keys if key[0] == "["])
     return _Selector((ids, classes, names), tuple(steps), needles, exact) if steps else None
 
 

@@ -30,7 +30,7 @@ _LENGTH = re.compile(r"([+-]?(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?)([a-z%]*+)")
 _FONT_SIZE = re.compile(r"(?<![^ ])(?:[\d.]++(?:p[xt]|r?em|%)|0)(?=[ /])")
 _PAINT = re.compile(r"url\([^)]*+|(#\w++|(?:rgb|hsl)a?\([^)]*+|[a-z]++)")
 _FUNCTION = re.compile(r"(?<![a-z])([a-z]++)(?:3d)?\(([^()]*+)")
-_COMMENT = re.compile(r"/\*(?s:.*?)(?:\*/|\Z)")
+_COMMENT = re.compile(r"/\*[^*]*+(?:\*(?!/)[^*]*+)*+(?:\*/)?")
 _ESCAPE = re.compile(r"\\(?:([0-9a-f]{1,6}) ?|([g-z]))")
 _DISPLAYS = ("block", "inline", "table", "flex", "grid", "list-item", "contents", "flow", "initial")
 _KEYWORDS = ("inherit", "unset", "currentcolor")
@@ -45,7 +45,7 @@ BARE: Look = None, None, True, False, 16, colours.BLACK, colours.WHITE, 1
 
 def cleaned(css: str) -> str:
     """In lower case, without comments, and with escaped letters spelled out."""
-    css = _COMMENT.sub(" ", css.lower()) if "/*" in css else css.lower()
+    css = _COMMENT.sub(" ", css.lower()) if "*" in css else css.lower()
     return _ESCAPE.sub(_unescaped, css) if "\\" in css else css
 
 
@@ -170,8 +170,9 @@ def _ink(text: str) -> Colour | tuple[()] | None:
 
 def _ground(text: str) -> Colour | tuple[()] | None:
     """Pictures are not fetched, so only colours count. Of a gradient, the first."""
-    paint = next(filter(None, map(colours.parse, _PAINT.findall(text))), None)
-    return () if text in ("none", "initial", *_KEYWORDS) else paint
+    if text in _KEYWORDS or text in ("none", "initial"):
+        return ()
+    return next(filter(None, map(colours.parse, _PAINT.findall(text))), None)
 
 
 def _opacity(text: str) -> float | None:

@@ -49,18 +49,18 @@ _CLOSER = "(?:td|tr|tbody|table|div|p)"
 _CLOSERS = rf"{_CLOSER}(?:>\s*+</{_CLOSER}(?=>)){{1,20}}+"
 _CLOSING = re.compile(r"/([a-zA-Z][^\s/>]*+)", re.ASCII)
 _VALUE = r"""(?:="[^"]*+"|\s*+=\s*+(?:"[^"]*+"|'[^']*+'|(?!["'])\S*+)|(?![^\s/])(?!\s*+=))"""
-_WANTED = "style", "class", "id", "bgcolor", "color text", "hidden", "open", "href xlink:href"
+_WANTED = [*map(_either_case, ("style", "class", "id", "bgcolor", "hidden", "open"))]
+_WANTED += "[cCtT](?i:(?<=c)olor|(?<=t)ext)", "[hHxX](?i:(?<=h)ref|(?<=x)link:href)"
 _MAX_ATTRIBUTES = 50
 _MAX_DESCRIBED = 2000  # characters of name, id and classes
 # The first of two attributes with one name counts, so each is tried only while its group is empty.
 _ATTRIBUTES = re.compile(
     r"([a-zA-Z][^\s/>]*+)(?:"
-    r"""(?: (?:[armvw]|bo|ce|he|d|ta)[a-z-]*+="[^"]*+")++|"""  # the usual, quickly
+    # First, and quickly, those that start like none that is wanted.
+    r"(?:[ \n]++(?:[adfjlmnrvwADFLMNRVW]|s[ri]|S[RI]|bo|BO|[cChH][eE]|ta)[a-zA-Z-]*+="
+    r"""(?:"[^"]*+"|[\w%]++(?!\S)))++|"""
     r"[\s/]*+(?:"
-    + "".join(
-        rf"(?:{'|'.join(map(_either_case, names.split()))})(?({number})(?!))({_VALUE})|"
-        for number, names in enumerate(_WANTED, 2)
-    )
+    + "".join(rf"{name}(?({number})(?!))({_VALUE})|" for number, name in enumerate(_WANTED, 2))
     + rf"[^\s/>][^\s/=]*+{_VALUE})){{0,{_MAX_ATTRIBUTES}}}[\s/]*+",
     re.ASCII,
 )
@@ -129,7 +129,9 @@ def learn(source: str) -> Tag:
         address = found[9] if name in ("a", "area") else None
         address = address and _unquoted(address).strip()
         said = name, found.group(2, 3, 4, 5, 6, 7, 8), bool(address), unread
-        if not (tag := KNOWN.get(known := hash(said), ())):
+        if alike := KNOWN.get(known := hash(said)):
+            tag = alike
+        else:
             tag = _opening(*said)
             if len(name) > _LONGEST_NAME or len(tag[6]) > 300 or len(tag[7]) > 16:
                 return (*tag[:8], address)
@@ -149,7 +151,7 @@ def target(address: str) -> str:
 
 
 def _opening(name: str, values: tuple[str, ...], is_link: bool, unread: bool) -> Tag:
-    style, classes, id_, ground, ink, hidden, opened = values
+    style, classes, id_, ground, hidden, opened, ink = values
     kind, name, gap, ends, keeps, sets, keys, own = _ELEMENTS[name]
     if opened is not None:
         own = ""
