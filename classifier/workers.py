@@ -32,16 +32,6 @@ def each(work: Callable[[int], Result], count: int, jobs: int) -> list[Result]:
         return [future.result() for future in list(map(submit, range(count)))]
 
 
-@contextmanager
-def meanwhile(task: Callable[[], Result], jobs: int) -> Iterator[Callable[[], Result]]:
-    """Starts `task` in another process if there may be one. Gives a call for its result."""
-    if jobs == 1:
-        yield task
-        return
-    with forked(lambda _: task(), 1) as submit:
-        yield submit(None).result
-
-
 def _start(work: Callable[[Any], Any]) -> None:
     global _work
     _work = work

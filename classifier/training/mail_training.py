@@ -29,13 +29,18 @@ def matrix_of(features: Features) -> Matrix:
 
 
 def fit(features: Features, is_spam: np.ndarray, jobs: int = 1) -> MailModel:
-    """With several `jobs`, another process calibrates meanwhile. The model is the same."""
+    """With several `jobs`, the fits that calibrate it run beside its own. It is the same."""
     if is_spam.all() or not is_spam.any():
         raise DataError("training needs both ham and spam", "add a source of the missing class")
     fitter = _Fitter(matrix_of(features), is_spam)
-    with workers.meanwhile(fitter.calibration, jobs) as calibrated:
-        weights, bias = fitter.fit_without(np.zeros(len(is_spam), bool))
-        slope, intercept = calibrated()
+    held = [np.zeros(len(is_spam), bool), *_held_out(is_spam)]
+    (weights, bias, _), *folds = workers.each(
+        lambda n: fitter.fit_without(held[n]), len(held), jobs
+    )
+    scores = np.array([score for _, _, own in folds for score in own])
+    labels = np.array([label for own in held[1:] for label in is_spam[own].tolist()])
+    slope, intercept = calibration.near(_USUAL_SLOPE, scores, labels)
+    slope = max(slope, 0.1)  # labels that are noise must not turn it upside down
     trained_on = {"ham": int((~is_spam).sum()), "spam": int(is_spam.sum())}
     weights, bias = slope * weights, slope * bias + intercept
     return MailModel.from_weights(features.groups, fitter.slots, weights, bias, trained_on)
@@ -49,7 +54,8 @@ class _Fitter:
         self.is_spam = is_spam
         self.counts = self.rows.column_sizes_in(~is_spam), self.rows.column_sizes_in(is_spam)
 
-    def fit_without(self, held: np.ndarray) -> tuple[np.ndarray, float]:
+    def fit_without(self, held: np.ndarray) -> tuple[np.ndarray, float, list[float]]:
+        """The weights and the bias, and the scores that they give to the `held` messages."""
         ham, spam = (self._counts_without(held, label) for label in (False, True))
         margins = self.rows.dots(_ratios(ham, spam), ~held) * np.where(self.is_spam[~held], 1, -1)
         hard = ~held
@@ -62,16 +68,7 @@ class _Fitter:
             self.rows, self.is_spam, ratios, _COST * ~held, passes=passes
         )
         weights += np.float32(_BAYES_SHARE) * ratios
-        return weights, bias
-
-    def calibration(self) -> tuple[float, float]:
-        scores, labels = [], []
-        for held in _held_out(self.is_spam):
-            weights, bias = self.fit_without(held)
-            scores += (self.rows.dots(weights, held) + bias).tolist()
-            labels += self.is_spam[held].tolist()
-        slope, intercept = calibration.near(_USUAL_SLOPE, np.array(scores), np.array(labels))
-        return max(slope, 0.1), intercept  # labels that are noise must not turn it upside down
+        return weights, bias, (self.rows.dots(weights, held) + bias).tolist()
 
     def _counts_without(self, held: np.ndarray, label: bool) -> np.ndarray:
         counts: np.ndarray = self.counts[label].copy()
