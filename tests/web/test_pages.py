@@ -197,3 +197,8 @@ def test_a_correction_counts_once_in_the_status(web):
     for entry in wrong, wrong, right:
         ann.submit("/correct", ham=entry.id)
     assert +activity.recent(web.settings.state) == {"corrected to ham": 1}
+
+
+def test_a_name_is_no_rule(web):
+    page = web.visitor(ANN).submit("/rules", allow="", pattern="Amazon")
+    assert (page.status_code, web.teacher.rules(ANN)) == (400, [])

@@ -55,6 +55,9 @@ def change(visit: Visit) -> Response:
     try:
         pattern = pattern_of(visit.form[action] or visit.form.get("pattern", ""))
     except UsageError:
+        pattern = ""
+    # A name such as "Amazon" would be taken for a top-level domain, and match nothing.
+    if not pattern or not (visit.form[action] or any(sign in pattern for sign in ".@*")):
         return show(visit, 400, "Give one address, like ann@example.org, or a domain.")
     earlier = next((rule.action for rule in teacher.rules(user) if rule.pattern == pattern), None)
     try:
