@@ -9,6 +9,7 @@ from classifier.features.domains import owner
 from classifier.labels import Evidence, Proof
 from classifier.lessons import addresses
 from classifier.mail import mime, route
+from classifier.mail.message import read
 from classifier.scoring import results
 from classifier.scoring.results import Result
 
@@ -29,7 +30,10 @@ _TERMS = {
     "spf=fail": (1.0, "It came from a server that its return address forbids."),
     "arc=pass": (0.0, "A known list or forwarder passed it on, and its word is taken."),
     "from=several": (2.0, "It has more than one From line."),
+    "from=disguised": (2.0, "Its From line is written so as to slip past the checks."),
 }
+_LATE_HEAD = 300_000  # bytes, more than the reader takes for a title and the headers below it
+_MASKED = bytes(range(128)) + b"_" * 128
 
 
 class Checks(NamedTuple):
@@ -66,13 +70,30 @@ def sentence(evidence: Evidence) -> str:
     return f"{what} {listed}, which is on the blocklist {zone}."
 
 
-def author_domain(raw: bytes) -> str:
-    """The domain that a proof is about, as DNS spells it, or "" if there is no single one."""
-    headers = mime.parse(raw).headers
+def author_domain(raw: bytes) -> str | None:
+    """The domain that a proof is about, as DNS spells it, or "" if there is no single one.
+
+    None if rules and standing would go by an address that a mail server does not see there.
+    """
+    top = mime.parse(raw)
+    written = top.headers.get(b"from", b"")
     # Without these, the reader looks for the real headers further down, and may find another From.
-    if b"subject" not in headers and b"content-type" not in headers:
-        return ""
-    return addresses.author(headers).rpartition("@")[2]
+    if b"subject" not in top.headers and b"content-type" not in top.headers:
+        late = read(raw[: top.start + _LATE_HEAD], attachments=False).headers
+        if late.get(b"from", b"") != written:
+            return None
+    domain = _domain_in(written)
+    # IDNA drops a soft hyphen, and makes a full-width letter a plain one.
+    is_folded = not written.isascii() and domain != _domain_in(written.translate(_MASKED))
+    return None if is_folded and domain.isascii() and "xn--" not in domain else domain
+
+
+def disguised() -> Checks:
+    return Checks("forged", (term("from=disguised"),))
+
+
+def _domain_in(written: bytes) -> str:
+    return addresses.author({b"from": written}).rpartition("@")[2]
 
 
 def aligned(domain: str, author: str, *, strictly: bool = False) -> bool:
@@ -130,7 +151,8 @@ def recorded(raw: bytes, authserv_id: str, *, stamped: bool = True) -> Checks:
     headers = route.fields(raw)
     if not (said := results.of_site(headers, authserv_id, stamped=stamped)):
         return Checks()
-    author = author_domain(raw)
+    if (author := author_domain(raw)) is None:
+        return disguised()
     checks = weigh(findings_in(said, author), headers)
     return checks if author or checks.proof != "verified" else checks._replace(proof="")
 

@@ -16,6 +16,7 @@ from classifier.scoring.authentication import (
     Findings,
     aligned,
     author_domain,
+    disguised,
     term,
     weigh,
 )
@@ -55,7 +56,8 @@ class _Inquiry:
         self._raw, self._envelope = raw, envelope
         self._settings, self._resolver = settings, resolver
         self._headers = route.fields(raw)
-        self._author = author_domain(raw)
+        author = author_domain(raw)
+        self._author, self._is_disguised = author or "", author is None
         self._sender = origin.return_address(raw, self._headers, envelope)
         self._signed = Signed(raw, resolver, whole=envelope.whole)
         self._deadline = asyncio.get_running_loop().time() + SECONDS
@@ -65,7 +67,7 @@ class _Inquiry:
     async def checks(self, is_learned: Callable[[str], bool]) -> Checks:
         listings = self._start_blocklists()
         found, passed_for = await self._findings()
-        checks = weigh(found, self._headers)
+        checks = disguised() if self._is_disguised else weigh(found, self._headers)
         if checks.proof in ("forged", "unproven"):
             checks = await self._excused(passed_for, is_learned) or checks
         # However many links a zone lists, it has one voice.
