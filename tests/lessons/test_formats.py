@@ -56,6 +56,11 @@ def test_text_that_utf_8_cannot_hold_is_learned():
     assert Lesson.of("", "ham", raw).message().text.endswith("a pair")
 
 
+def test_an_excerpt_is_a_stream_that_plain_zlib_opens():
+    excerpt = Lesson.of("", "ham", b"Subject: noon\n\nShall we?").excerpt
+    assert msgpack.decode(zlib.decompress(excerpt[1:]))["text"] == "Shall we?"
+
+
 def test_excerpts_of_other_releases_may_lack_or_add_fields():
     excerpt = b"\x01" + zlib.compress(msgpack.encode({"text": "hello", "later": [1]}))
     assert Lesson("", b"", "ham", excerpt).message() == read(b"")._replace(text="hello")

@@ -55,6 +55,14 @@ def bob(state):
     return Bob(state)
 
 
+def test_standing_that_a_bulk_run_left_unpublished_counts_after_a_refresh(bob):
+    bob.teacher.store.teach([bob.teacher.lesson("bob", "ham", letter(BANK, 1))], publish=False)
+    assert bob.junks(SPAMMY)
+    assert bob.scorer.is_behind()
+    bob.scorer.refresh()
+    assert not bob.junks(SPAMMY)
+
+
 @pytest.mark.parametrize("proof", PROOFS)
 def test_one_rescue_keeps_a_sender_out_of_junk_under_any_name(bob, proof):
     bob.teach("ham", f"Bank <{BANK}>", proof)
