@@ -26,6 +26,8 @@ from tests.support.hosted import FOLDERS, JUNK, PASSWORD, USER, hosted
 from tests.support.programs import free_port, hamwise, wait_until
 from tests.support.signing import publish, signed
 
+BANK = "bank.example"
+
 
 def letter(number, text="Shall we meet at noon to go over the minutes?", sender="friend"):
     head = f"From: {sender}{number}@example.net\nTo: {USER}\nSubject: Note {number}\n"
@@ -419,3 +421,20 @@ def test_our_own_moves_are_no_lessons_and_the_users_count_as_corrections(box):
         assert (json.loads(said)["own_verdict"], json.loads(said)["spam"]) == (1, 0)
         box.move(JUNK, "INBOX")
         wait_until(lambda: activity.recent(settings.load().state)["corrected to ham"] == 1)
+
+
+def test_size_does_not_shield_a_forger_from_the_checks(box):
+    def statement(number):
+        raw = letter(number, "You have won a free prize.\n" * 50_000)
+        return signed(raw.replace(b"friend%d@example.net" % number, b"news@bank.example"), BANK)
+
+    hamwise("rules", "allow", BANK)
+    with dns_server() as names:
+        publish(names, BANK, dmarc="p=reject")
+        with following(box, dns=names.address) as running:
+            box.append("INBOX", statement(1).replace(b"free prize", b"fine prize"))
+            box.append("INBOX", statement(2))
+            wait_until(lambda: len(entries()) == 2)
+            real, forged = entries()
+            assert (forged.proof, real.proof, real.verdict) == ("forged", "verified", "ham")
+            assert moving.move(settings.load(str(running.config)), real, True) == "moved"

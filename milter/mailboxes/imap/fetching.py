@@ -40,6 +40,12 @@ def fetch(
     yield from _whole(client, some)
 
 
+def in_full(client: IMAPClient, uid: int, limit: int) -> Fetched | None:
+    """Whatever its size, up to `limit`."""
+    raw = client.fetch([uid], [f"BODY.PEEK[]<0.{limit}>"]).get(uid, {}).get(b"BODY[]<0>")
+    return Fetched(raw, whole=True) if raw and len(raw) < limit else None
+
+
 def _whole(client: IMAPClient, uids: list[int]) -> Iterator[tuple[int, Fetched]]:
     # Exchange gives sizes as estimates, so there is a limit all the same.
     for uid, items in client.fetch(uids, [f"BODY.PEEK[]<0.{2 * WHOLE}>"]).items():

@@ -55,6 +55,8 @@ class Mailbox:
     def judge_new(self) -> None:
         for stay, fetched in self._fetched(self._due("judge", "review")[:_AT_ONCE]):
             screened = self._judge(fetched)
+            if _has_credit(screened) and not _proof(screened):
+                screened = self._verified(stay, fetched) or screened
             verdict = screened.outcome.verdict
             seen = Seen(self._teacher.identity(fetched.raw), "unscored", None, _proof(screened))
             if verdict:
@@ -131,6 +133,18 @@ class Mailbox:
             authserv_id=self._account.authserv_id,
             whole=fetched.whole,
         )
+
+    def _verified(self, stay: Stay, fetched: Fetched) -> Screened | None:
+        """A large message judged in full, or its size would shield a forger from the checks."""
+        settings = self._screener.settings
+        if fetched.whole or not (settings.dns and stay.uid):
+            return None
+        self._open(stay.folder)
+        full = self._stumbles.in_full(
+            self._server, stay.folder, stay.uid, settings.max_message_bytes
+        )
+        # It keeps the identity of its abridged form.
+        return full and self._judge(full)._replace(raw=fetched.raw, identity=b"")
 
     def _file(self, stay: Stay) -> bool:
         """Says whether it was moved."""
@@ -214,7 +228,10 @@ class Mailbox:
     def _teach(self, stays: list[Stay], label: str) -> bool:
         fetched = list(self._fetched(stays[:_AT_ONCE]))
         if fetched and not self._dry_run:
-            proofs = {one.raw: self._proof_of(stay, one) for stay, one in fetched}
+            proofs = {
+                one.raw: self._proof_of(stay, one) or _proof(self._verified(stay, one))
+                for stay, one in fetched
+            }
             known = filter(None, (self._record.seen(stay.key) for stay, _ in fetched))
             marks = [Mark(s.verdict) for s in known if s.verdict and self._taught(s) != label]
             self._teacher.teach(self._user, label, proofs, proofs)
@@ -280,8 +297,14 @@ class Mailbox:
         return printable(f"{self._account.server}/{stay.folder};UID={stay.uid}")
 
 
-def _proof(screened: Screened) -> Proof:
-    return screened.scores.mail.checks[screened.row].proof if screened.scores else ""
+def _proof(screened: Screened | None) -> Proof:
+    return screened.scores.mail.checks[screened.row].proof if screened and screened.scores else ""
+
+
+def _has_credit(screened: Screened) -> bool:
+    """Whether a rule or the sender's standing has spoken for it."""
+    terms = screened.scores.after_the_model(screened.row) if screened.scores else []
+    return any(term.group in ("rule", "sender") and term.weight < 0 for term in terms)
 
 
 def _folder(stay: Stay) -> str:

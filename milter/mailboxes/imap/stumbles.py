@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 
 from classifier.text import printable
-from milter.mailboxes.imap import connection
+from milter.mailboxes.imap import connection, fetching
 from milter.mailboxes.imap.fetching import Fetched
 from milter.mailboxes.imap.server import Server
 
@@ -19,6 +19,7 @@ class Stumbles:
 
     def __init__(self) -> None:
         self._failures = Counter[tuple[str, int]]()
+        self._too_much: set[tuple[str, int]] = set()
 
     def messages(self, server: Server, folder: str, uids: list[int]) -> dict[int, Fetched]:
         """From that folder, which is open."""
@@ -32,6 +33,15 @@ class Stumbles:
         for uid in found:
             del self._failures[folder, uid]
         return found
+
+    def in_full(self, server: Server, folder: str, uid: int, limit: int) -> Fetched | None:
+        """A large message of that folder, which is open. None after one failure."""
+        if (folder, uid) in self._too_much:
+            return None
+        self._too_much.add((folder, uid))
+        fetched = fetching.in_full(server.client, uid, limit)
+        self._too_much.remove((folder, uid))
+        return fetched
 
     def _fetch(
         self, server: Server, folder: str, uids: list[int], *, plain: bool = False
