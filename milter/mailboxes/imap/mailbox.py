@@ -144,7 +144,7 @@ class Mailbox:
             self._server, stay.folder, stay.uid, settings.max_message_bytes
         )
         # It keeps the identity of its abridged form.
-        return full and self._judge(full)._replace(raw=fetched.raw, identity=b"")
+        return full and self._judge(full)._replace(identity=self._teacher.identity(fetched.raw))
 
     def _file(self, stay: Stay) -> bool:
         """Says whether it was moved."""
