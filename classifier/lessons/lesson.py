@@ -7,7 +7,7 @@ features alone (see `hashed`). A damaged excerpt raises StoreError.
 """
 
 from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple, get_origin, get_type_hints
+from typing import TYPE_CHECKING, Any, NamedTuple, cast, get_origin, get_type_hints
 
 from classifier.errors import StoreError
 from classifier.labels import HAM_SPAM
@@ -45,6 +45,7 @@ class Lesson(NamedTuple):
         import msgspec  # not above: the pipe filter starts once per message
         from isal import isal_zlib
 
+        bad_stream = cast(type[Exception], isal_zlib.error)  # its stubs take it for an instance
         if self.excerpt[:1] != _FORMAT:
             raise StoreError("a lesson is damaged, or from a later release of hamwise")
         try:
@@ -52,7 +53,7 @@ class Lesson(NamedTuple):
             fields = _decoder().decode(stream.decompress(self.excerpt[1:], _MAX_UNPACKED))
             if not stream.eof:
                 raise ValueError("it is cut short")
-        except (isal_zlib.error, msgspec.DecodeError, ValueError, RecursionError) as error:
+        except (bad_stream, msgspec.DecodeError, ValueError, RecursionError) as error:
             raise StoreError(f"a lesson is damaged: {error}") from error
         return Message._make(msgspec.structs.astuple(fields))
 
