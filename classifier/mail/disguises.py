@@ -12,13 +12,13 @@ _SPLIT_WORD = re.compile(f"[{_INVISIBLE}](?<=[A-Za-z].)[{_INVISIBLE}]{{0,5}}[A-Z
 # Marks and format characters are among these: not letters, spaces, common symbols or emoji.
 _ODD = "[^\0-\u02ff\u2000-\u20cf\u2100-\u2bff\ufffd\U0001f000-\U0001faff\\w\\s]"
 _MAYBE_MARK = re.compile(_ODD)
-_AFTER_LATIN = re.compile(f"{_ODD}(?<![^\0-\u024f].){_ODD}*+")
+_AFTER_LATIN = f"{_ODD}(?<![^\0-\u024f].){_ODD}*+"  # slow to compile, and seldom needed
 _ACCENTS = "".join(map(chr, (*range(0x300, 0x30D), 0x31B, 0x323, 0x326, 0x327, 0x328)))
 _ACCENT = re.compile(f"[{_ACCENTS}]")
 _LOOK_ALIKES = "аеорсухіјѕԁһӏАВЕКМНОРСТХІЈЅοανιρυΑΒΕΖΗΙΚΜΝΟΡΤΥΧɑɡ"
 _LATIN = str.maketrans(_LOOK_ALIKES, "aeopcyxijsdhlABEKMHOPCTXIJSoavipuABEZHIKMNOPTYXag")
 # A short run of look-alikes that touches a Latin letter: no Russian or Greek word does.
-_MIXED = re.compile(
+_MIXED = (
     f"[{_LOOK_ALIKES}](?:(?<=[A-Za-z].)[{_LOOK_ALIKES}]*|[{_LOOK_ALIKES}]{{0,3}}(?=[A-Za-z]))"
 )
 _LOOK_ALIKE = re.compile(f"[{_LOOK_ALIKES}]")
@@ -37,7 +37,7 @@ def without_invisible(text: str) -> tuple[str, bool]:
             text, odd = text.replace(character, ""), odd.replace(character, "")
     if _MAYBE_MARK.search(odd):
         length = len(text)
-        text = _AFTER_LATIN.sub(_without_marks, text)
+        text = re.sub(_AFTER_LATIN, _without_marks, text)
         splits += (length - len(text)) // 2
     return text, splits > 2
 
@@ -64,7 +64,7 @@ def plain_letters(text: str) -> tuple[str, list[str]]:
             text = unicodedata.normalize("NFKC", text)
         text = text[:most]
     if _LOOK_ALIKE.search(odd):
-        text, mixed = _MIXED.subn(_latin, text)
+        text, mixed = re.subn(_MIXED, _latin, text)
         worn += ["look-alikes"] * (mixed > 1)
     return text, worn
 

@@ -9,8 +9,8 @@ TABLE_PARTS = frozenset("td th tr tbody thead tfoot caption".split())
 # Any other tag does not part words, so "V<b>ia</b>gra" is read as it is shown.
 PARTING = BLOCKS | TABLE_PARTS | set("a br img body button label option text input".split())
 EMPTY = frozenset("area base br col embed hr img input link meta param source track wbr".split())
-# Tags inside these, as inside a style element, are mere text.
-RAW = frozenset("script title textarea xmp iframe noembed noframes".split())
+# Tags inside these are mere text.
+RAW = frozenset("style script title textarea xmp iframe noembed noframes".split())
 # Left open, these go on after the element around them has ended.
 FORMATTING = frozenset("a b big code em font i nobr s small strike strong tt u".split())
 

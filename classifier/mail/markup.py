@@ -6,6 +6,7 @@ that a desktop client shows, a page gives its rivals: what is shown if one kind 
 
 import re
 from collections.abc import Hashable
+from itertools import compress
 from typing import NamedTuple
 
 from classifier.mail import disguises, nesting, tags
@@ -55,18 +56,22 @@ def _rendered(source: str, enough: int, exactly: bool) -> Page:
     if not whole and _STYLE.search(pieces[-1]):  # a late sheet styles all before it
         pieces[-1:], whole = split(pieces[-1], MAX_TAGS - _FIRST_TAGS), True
     variables = Variables(source)
-    cascade = Cascade([variables.applied(sheet) for sheet in filter(None, pieces[1::3])])
-    walk = _Walk(cascade, variables, exactly)
+    sheets = []
+    for at in compress(range(1, len(pieces), 3), pieces[2::3]):
+        if pieces[at + 1].lower() == "style":
+            sheets.append(variables.applied(pieces[at]))
+            pieces[at] = ""
+    walk = _Walk(Cascade(sheets), variables, exactly)
     at, step = 0, 3 * _STRIDE
     while len(pieces) > at + step:
-        walk.through(pieces[at : at + step : 3], pieces[at + 2 : at + step : 3])
+        walk.through(pieces[at : at + step : 3], pieces[at + 1 : at + step : 3])
         if walk.has(enough):
             break
         if (at := at + step) == 3 * _FIRST_TAGS and not whole:
             pieces[-1:] = split(pieces[-1], MAX_TAGS - _FIRST_TAGS)
     else:
         rest = pieces.pop() if len(pieces) > 3 * MAX_TAGS else ""
-        walk.through(pieces[at::3], [*pieces[at + 2 :: 3], ""])
+        walk.through(pieces[at::3], [*pieces[at + 1 :: 3], ""])
         if rest:
             walk.hide("rest", tags.stripped(rest))
     return walk.page()

@@ -17,8 +17,9 @@ MAX_LISTED_PARTS = 20
 
 # Another filter's, or ours.
 _VERDICT_TAG = re.compile(r"[\[*{]{1,6} ?(?i:spam|junk)\?? ?[\]*}]{1,6} ?")
-# After a colon it is no header, but one of those that a signature lists.
-_NOT_TEXT = re.compile(rb"content-type(?<!:content-type)(?!: text/)")
+# After a colon it is no header, but one of those that a signature lists. Only a digest's parts
+# can be anything but text without saying so.
+_NOT_TEXT = re.compile(rb"content-type(?<!:content-type)(?!: (?:text/|multipart/[amrs]))")
 _SMALL = 12_000  # bytes that are searched sooner than parsed
 _NO_LINKS: list[tuple[str, str]] = []
 # A title or a broken line has pushed the real headers down into the body.

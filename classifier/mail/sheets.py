@@ -47,7 +47,7 @@ class Rule:
 
 
 def rules_of(sources: list[str]) -> list[Rule]:
-    """Each source is a style element after its name: attributes, ">" and the sheet."""
+    """Each source is a style element: its name and attributes, ">" and the sheet."""
     if sum(map(len, sources)) > MAX_RULES and sum(map(_most_rules, sources)) > MAX_RULES:
         return _selected("*", "visibility:hidden!")
     return [rule for source in sources for rule in _rules(source)]

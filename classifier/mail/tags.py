@@ -35,9 +35,11 @@ _REST = (
 _NAME_AND_REST = r"[^\s/>]*+" + _REST
 
 
-def _raw(name: str) -> str:
-    """The content of an element in which tags are mere text."""
-    return rf"(?=[\s/>]){_REST}[^<]*+(?:<(?!/(?i:{name})[\s/>])[^<]*+)*+(?:<[^>]*+)?"
+# An element in which tags are mere text, up to its own closing tag. Its name is the second group.
+_RAW = (
+    rf"((?i:{'|'.join(sorted(RAW))})(?=[\s/>])){_REST}"
+    r"[^<]*+(?:<(?!/(?i:\2)[\s/>])[^<]*+)*+(?:<[^>]*+)?"
+)
 
 
 def _either_case(name: str) -> str:
@@ -86,17 +88,17 @@ _NOTHING, _CUT = _simple(NOTHING), _simple(CUT)
 
 @cache
 def splitter(exactly: bool) -> Callable[[str, int], list[str]]:
-    """Splitting gives text, a style element or else a tag (the other is None), text, and so on.
+    """Splitting gives text, a tag, None, text and so on. A RAW element is one tag, with its name.
 
     Unless it is done `exactly`, which takes thrice as long, a tag ends at the first ">".
     """
     rest = _NAME_AND_REST if exactly else "[^>]*+"
-    raw = "|".join(_either_case(name) + _raw(name) for name in sorted(RAW))
     comment = "!--(?:-?(?=>)|[^-]*+(?:-(?!-!?>)[^-]*+)*+(?:--!?)?)"
-    usual = f"[a-hj-mo-ru-wA-HJ-MO-RU-W]{rest}|t[abdr]{rest}"  # no raw element starts like these
+    # No raw element starts like these.
+    usual = f"[a-hj-mo-ru-wA-HJ-MO-RU-W]{rest}|t[abdr]{rest}|sp{rest}|im{rest}"
     closing = f"/(?:{_CLOSERS}|[a-zA-Z]{rest}|[^>]*+)"
-    tag = f"{closing}|{usual}|{comment}|{raw}|[a-zA-Z]{rest}|[!?][^>]*+"
-    return re.compile(f"<(?:{_either_case('style')}({_raw('style')})|({tag}))>?", re.ASCII).split
+    tag = f"{closing}|{usual}|{comment}|{_RAW}|[a-zA-Z]{rest}|[!?][^>]*+"
+    return re.compile(f"<({tag})>?", re.ASCII).split
 
 
 def stripped(source: str) -> str:
