@@ -36,7 +36,7 @@ class State:
         state = self if look == self.look and not self.urgent else _kept.state(look, self.begun)
         if state.gone == self.gone:  # otherwise the element's name is a part of it
             self.children[style] = state
-            _kept.used += 1 + len(style) // 200
+            _kept.count(1 + len(style) // 200)
         return state
 
 
@@ -53,6 +53,7 @@ class Sheet:
         # It selects no element that has none of these.
         self.keys = {step.rarest for rule in rules for step in rule.steps}.union(self.needles)
         self._children: dict[tuple[State, Keys, Style], tuple[State, int]] = {}
+        self._begun = {_NOTHING_BEGUN: _NOTHING_BEGUN}  # one of each, since comparing two is slow
 
     def child(self, parent: State, keys: Keys, style: Style) -> tuple[State, int]:
         """An element's state, and the steps that it takes to work that out."""
@@ -70,12 +71,15 @@ class Sheet:
                     matched.append(rule)
                 else:
                     (urgent if rule.steps[at + 1].at_once else begun).append((rule, at + 1))
-        matched.sort(key=self._ranks.__getitem__)
-        whole = style.replace(RULES, "".join([RULES, *[rule.style for rule in matched]]), 1)
+        matched.sort(key=self._ranks.__getitem__, reverse=True)
+        # A block with many selectors counts once, or it could be multiplied.
+        ruled = reversed(dict.fromkeys([rule.style for rule in matched]))
+        whole = style.replace(RULES, f"{RULES}{';'.join(ruled)};", 1)
         look = styles.inherit(parent.look, keys[0], whole)
-        state = _kept.state(look, parent.begun.union(begun) if begun else parent.begun, urgent)
+        passed = parent.begun.union(begun) if begun else parent.begun
+        state = _kept.state(look, self._begun.setdefault(passed, passed), urgent)
         found = state, len(tried) + len(keys) + len(whole) // 20
-        _kept.used += 1 + (len(keys) * 50 + len(style)) // 200
+        _kept.count(1 + (50 * len(keys) + len("".join(keys)) + len(style)) // 200)
         self._children[parent, keys, style] = found
         return found
 
@@ -105,7 +109,7 @@ class Cascade:
         if parent.gone:
             return parent
         if self._steps < 0:
-            return _kept.state((keys, keys, *BARE[2:]), _NOTHING_BEGUN)
+            return _kept.state((keys[:4], keys[:4], *BARE[2:]), _NOTHING_BEGUN)
         state, steps = self._sheet.child(parent, keys, style)
         self._steps -= steps
         return state
@@ -117,26 +121,29 @@ class _Kept:
     def __init__(self) -> None:
         self._states: dict[tuple[Look, Begun, Begun], State] = {}
         self._sheets: dict[int, Sheet] = {}
-        self.used = 0
+        self._used = 0
 
     def state(self, look: Look, begun: Begun, urgent: Iterable[tuple[Rule, int]] = ()) -> State:
         key = look, begun, frozenset(urgent) if urgent else _NOTHING_BEGUN
         if not (state := self._states.get(key)):
-            self.used += 3 + (len(begun) + len(key[2])) // 2
             state = self._states[key] = State(*key)
+            self.count(3 + (len(begun) + len(key[2])) // 2)
         return state
 
     def sheet(self, sources: list[str]) -> Sheet:
-        if self.used > _ROOM:
-            states, self._states, self._sheets, self.used = self._states, {}, {}, 0
-            for state in list(states.values()):
-                state.children.clear()  # or they would wait for the garbage collector
         # Sheets are long, so each is known by its hash, whose key no sender can learn.
         if not (sheet := self._sheets.get(known := hash(tuple(sources)))):
             rules = sheets.rules_of(sources)
-            self.used += 5 + 3 * len(rules)
             sheet = self._sheets[known] = Sheet(rules)
+            self.count(5 + sum([rule.size for rule in rules]) // 200)
         return sheet
+
+    def count(self, room: int) -> None:
+        self._used += room
+        if self._used > _ROOM:
+            states, self._states, self._sheets, self._used = self._states, {}, {}, 0
+            for state in list(states.values()):
+                state.children.clear()  # or they would wait for the garbage collector
 
 
 _kept = _Kept()

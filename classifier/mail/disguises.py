@@ -18,9 +18,7 @@ _ACCENT = re.compile(f"[{_ACCENTS}]")
 _LOOK_ALIKES = "аеорсухіјѕԁһӏАВЕКМНОРСТХІЈЅοανιρυΑΒΕΖΗΙΚΜΝΟΡΤΥΧɑɡ"
 _LATIN = str.maketrans(_LOOK_ALIKES, "aeopcyxijsdhlABEKMHOPCTXIJSoavipuABEZHIKMNOPTYXag")
 # A short run of look-alikes that touches a Latin letter: no Russian or Greek word does.
-_MIXED = (
-    f"[{_LOOK_ALIKES}](?:(?<=[A-Za-z].)[{_LOOK_ALIKES}]*|[{_LOOK_ALIKES}]{{0,3}}(?=[A-Za-z]))"
-)
+_MIXED = f"[{_LOOK_ALIKES}](?:(?<=[A-Za-z].)[{_LOOK_ALIKES}]*|[{_LOOK_ALIKES}]{{0,3}}(?=[A-Za-z]))"
 _LOOK_ALIKE = re.compile(f"[{_LOOK_ALIKES}]")
 _USUAL = [(one, unicodedata.normalize("NFKC", one)) for one in "\xa0\u2007\u202f…™"]
 _ASCII = bytes(range(128))

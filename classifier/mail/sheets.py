@@ -39,11 +39,12 @@ class _Selector(NamedTuple):
 class Rule:
     """Equal only to itself, which makes it quick to look up."""
 
-    __slots__ = "needles", "specificity", "steps", "style"
+    __slots__ = "needles", "size", "specificity", "steps", "style"
 
-    def __init__(self, selector: _Selector, style: Style) -> None:
+    def __init__(self, selector: _Selector, style: Style, length: int) -> None:
         self.specificity, self.steps, self.needles, _ = selector
-        self.style = style + ";"
+        self.style = style
+        self.size = 400 * len(self.steps) + length + len(style)  # roughly, in bytes
 
 
 def rules_of(sources: list[str]) -> list[Rule]:
@@ -94,15 +95,17 @@ def _selected(prelude: str, style: Style) -> list[Rule]:
     selectors = prelude.rpartition(";")[2].replace("<!--", " ").replace("-->", " ")
     if ":" in selectors:
         selectors = _GROUPING.sub(r"\1", selectors)
-    rules = []
+    rules: list[Rule] = []
+    hides = obscures = None  # worked out once, and only if needed
     for text in selectors.split(","):
         if not (selector := _SELECTORS[text.strip()]):
             continue
+        if hides is None and (selector.needles or not selector.exact):
+            hides = style is _PARTLY or styles.HIDES[style]
+            obscures = styles.inherit(styles.BARE, "div", style)[0]
         # Most others are hooks for one client, and only hiding is worth the doubt.
-        if not selector.exact and not styles.HIDES[style] and style is not _PARTLY:
-            continue
-        if not selector.needles or styles.inherit(styles.BARE, "div", style)[0]:
-            rules.append(Rule(selector, style))
+        if (selector.exact or hides) and (not selector.needles or obscures):
+            rules.append(Rule(selector, style, len(text)))
     return rules
 
 

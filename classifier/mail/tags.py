@@ -21,9 +21,10 @@ Tag = tuple[int, str, bool, int, int, int, Style, tuple[str, ...], Any]
 # Tags are long and what they say is short, so each is known by its hash, whose key no sender can
 # learn.
 KNOWN: dict[int, Tag] = {}
-_MOST_KNOWN = 16_000
-_LONGEST_NAME = 20
+_MOST_KNOWN = 12_000
+_LARGEST = 400  # characters of style and keys in one that is kept
 
+_NO_SYNTAX = str.maketrans(";|!", ",,,")  # an attribute's colour becomes a declaration
 _PAINTED = TABLE_PARTS | {"table", "body"}
 
 # A quoted value may hold ">". As in a browser, what is never closed takes all the rest, so no
@@ -120,7 +121,7 @@ def learn(source: str) -> Tag:
         KNOWN.clear()
     if not (found := _ATTRIBUTES.match(source)):
         tag = _closing(source) if source[0] == "/" else _comment(source)
-        if tag[0] == ASIDE or len(tag[1]) > _LONGEST_NAME:
+        if tag[0] == ASIDE or len(tag[1]) > _LARGEST:
             return tag
     elif (name := found[1].lower()) in RAW:
         return _raw_text(name, source.partition(">")[2])
@@ -130,12 +131,12 @@ def learn(source: str) -> Tag:
         # Most new tags are new only in an address, or in attributes that do not matter.
         address = found[9] if name in ("a", "area") else None
         address = address and _unquoted(address).strip()
-        said = name, found.group(2, 3, 4, 5, 6, 7, 8), bool(address), unread
+        said = name, found.groups()[1:8], bool(address), unread
         if alike := KNOWN.get(known := hash(said)):
             tag = alike
         else:
             tag = _opening(*said)
-            if len(name) > _LONGEST_NAME or len(tag[6]) > 300 or len(tag[7]) > 16:
+            if len(tag[6]) + 20 * len(tag[7]) + len("".join(tag[7])) > _LARGEST:
                 return (*tag[:8], address)
             KNOWN[known] = tag
         if address:
@@ -240,7 +241,7 @@ def _spelled(entity: re.Match[str]) -> str:
 
 
 def _old_colour(written: str) -> str:
-    text = _value(written).replace(";", ",").replace("|", ",").strip().lower()[:30]
+    text = _value(written).strip().lower()[:30].translate(_NO_SYNTAX)
     return text if colours.parse(text) else "#" + text.lstrip("#")[:6].ljust(6, "0")
 
 

@@ -1,6 +1,7 @@
 """No markup may hide text from people and show it to the filter, or the other way round."""
 
 import random
+import tracemalloc
 
 import pytest
 
@@ -106,6 +107,9 @@ HIDING = [
     "<div hidden></body></html>PAD</div>",
     "<div hidden>" + "<div>" * 500 + "</div>" * 500 + "PAD</div>",
     "<!--[if mso]>PAD<![endif]-->",
+    "<table bgcolor='rgb(0,0,0)!' style='background:#fff;color:#fff'><tr><td>PAD</table>",
+    "<style>:root{--c:#fff}</style><p style=color:var(--c)>PAD</p>",
+    sheet(":root{--c:#fff}.k{color:var(--c)}"),
 ]
 
 
@@ -127,6 +131,8 @@ SHOWING = [
     '<div style="color:#fff"><a href="http://example.org">TEXT</a></div>',
     "<body bgcolor=black text=white>TEXT",
     '<img style="display:none">TEXT',
+    "<font color='rgb(0,0,0);display:none'>TEXT",
+    "<titles>TEXT",
     "<p hidden><p>TEXT",
     "<ul><li hidden><li>TEXT</ul>",
     "<table><tr><td hidden><td>TEXT</table>",
@@ -212,10 +218,27 @@ def test_a_sheet_too_costly_to_follow_lets_nothing_acquit():
 
 def test_earlier_pages_do_not_change_how_one_is_read():
     def costly(prefix, count):
-        return "".join(f"<b class={prefix}{n}></b>" for n in range(count)) + f"<i>{PITCH}</i>"
+        elements = "".join(f"<b class={prefix}{n}></b>" for n in range(count))
+        return page(f"<style>b{{color:#123}}</style>{elements}<b>{PITCH}</b>").text
 
-    page(costly("a", 1000))
-    assert page(costly("b", cascade.MAX_STEPS // 10 - 100)).text == PITCH
+    few, many = cascade.MAX_STEPS // 10, cascade.MAX_STEPS // 4
+    assert [costly("a", count) for count in (few, many, many, few)] == [PITCH, "", "", PITCH]
+
+
+def test_a_variable_has_the_value_of_its_own_page():
+    for colour, text in ("#fff", ""), ("#000", PITCH):
+        source = f'<style>p{{--c:{colour}}}</style><p style="color:var(--c)">{PITCH}'
+        assert page(source).text == text
+
+
+def test_one_long_block_is_not_multiplied_by_its_selectors():
+    css = "p:not(a)," * 2000 + "p{" + "color:#123;" * 2000 + "display:none}"
+    tracemalloc.start()
+    try:
+        assert page(f"<style>{css}</style><p>{PADDING}</p>{PITCH}").text == PITCH
+        assert tracemalloc.get_traced_memory()[1] < 100 * len(css)
+    finally:
+        tracemalloc.stop()
 
 
 def test_no_mixture_of_markup_and_style_is_an_error():
