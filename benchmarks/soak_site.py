@@ -17,8 +17,12 @@ import psutil
 
 from benchmarks import harness
 from benchmarks.soak_mail import BLOCKED, UNKNOWN, Ledger, message
-from classifier import files
+from classifier import files, loading
+from classifier.lessons.rules import Rule
+from milter.filtering.screening import scorer_for
 from milter.mailboxes.maildir import writing
+from milter.settings import Settings
+from milter.teaching.teacher import Teacher
 from tests.support.daemon import daemon
 from tests.support.dns import dns_server
 from tests.support.hosted import hosted
@@ -74,7 +78,11 @@ class Site:
         )
         self.appending = threading.Lock()
         self.states = [self.disk / f"state-{target}" for target in ("smtp", "lmtp", "Maildir")]
-        self._rules("block", BLOCKED)
+        for teacher in self._teachers():
+            teacher.add_rules("", [Rule.of("block", BLOCKED)])
+        for domain in "example.net", BLOCKED:
+            self.dns.add(f"_dmarc.{domain}", "TXT", "v=DMARC1; p=none")
+            self.dns.add(domain, "TXT", "v=spf1 ?all")
         watched = {"maildir": [self.watched], "imap": [self.hosted.account]}
         self.addresses: dict[str, tuple[str, int]] = {}
         self.daemons = []
@@ -98,9 +106,10 @@ class Site:
             self.daemons.append(stack.enter_context(daemon(settings=settings, **options)))
         self.daemons[-1].wait_for("which teaches the user")
 
-    def _rules(self, *words: str) -> None:
+    def _teachers(self) -> Iterator[Teacher]:
         for state in self.states:
-            hamwise("rules", *words, "--state", state)
+            settings = Settings(state=str(state))
+            yield Teacher(settings, scorer_for(settings, loading.load("none")))
 
     def _small_model(self) -> bytes:
         (mail := self.folder / "lessons").mkdir()
@@ -204,9 +213,11 @@ class Site:
     @contextmanager
     def new_rules(self) -> Iterator[None]:
         self.ledger.note("rules changed")
-        self._rules("allow", "*@other.example")
+        for teacher in self._teachers():
+            teacher.add_rules("", [Rule.of("allow", "other.example")])
         yield
-        self._rules("remove", "*@other.example")
+        for teacher in self._teachers():
+            teacher.remove_rule("", "other.example")
 
     @contextmanager
     def hang_ups(self) -> Iterator[None]:

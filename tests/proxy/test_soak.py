@@ -3,20 +3,30 @@
 import subprocess
 import sys
 
+import pytest
+
 from benchmarks.soak_mail import Ledger, message
 from tests.support.programs import ROOT, need, need_root
 
 TAGS = b"X-Spam-Level: \nX-Spam-Status: No\nX-Hamwise: ham; probability=0.1\n"
 
 
+@pytest.mark.timeout(400)
 def test_every_door_keeps_its_promises_through_faults():
     need_root()
-    for program in "unshare", "ip", "mount":
+    for program in "unshare", "ip", "mount", "dovecot":
         need(program)
     command = [sys.executable, "-m", "benchmarks.soak", "--messages", "1500"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    for event in "process killed", "next hop stalled", "for a full disk", "model replaced":
+    for event in (
+        "process killed",
+        "next hop stalled",
+        "for a full disk",
+        "model replaced",
+        "DNS",
+        "imap",
+    ):
         assert event in done.stdout
 
 

@@ -6,12 +6,17 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
+from itertools import cycle
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[2]
 HAMWISE = str(Path(sys.executable).with_name("hamwise"))
+# Each process has a stretch of its own, below the ports that the kernel gives to connections.
+_FIRST_PORT = 12_000 + os.getpid() % 41 * 500
+_PORTS = cycle(range(_FIRST_PORT, _FIRST_PORT + 500))
 
 
 def need(program):
@@ -34,8 +39,9 @@ def hamwise(*arguments, stdin=b"", code=0, **options):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port := next(_PORTS))):
+            return port
 
 
 def wait_until(condition, timeout=30):
