@@ -3,6 +3,7 @@
 import re
 
 from classifier.mail import markup, pictures, tags, visible
+from classifier.mail.entities import unescape
 from classifier.mail.mime import Part
 
 MAX_OF_A_KIND = 20  # in one message
@@ -50,7 +51,7 @@ def read_picture(part: Part) -> Found:
 def _invitation(source: str) -> str:
     unfolded = source.replace("\n ", "").replace("\n\t", "")
     values = dict.fromkeys(_SAID.findall(unfolded))
-    texts = [tags.unescape(tags.stripped(_ESCAPED.sub(_unescaped, value))) for value in values]
+    texts = [unescape(tags.stripped(_ESCAPED.sub(_unescaped, value))) for value in values]
     return visible.shared([visible.shown(text, []) for text in texts if text.strip()])
 
 

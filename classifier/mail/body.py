@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from classifier.mail import attachments, markup, pictures, tags, visible
+from classifier.mail.entities import unescape
 from classifier.mail.mime import ATTACHED, FALLBACK, SHOWN, Part
 from classifier.mail.visible import MAX_TEXT, says_more_than
 
@@ -36,7 +37,7 @@ def read(leaves: Leaves, worn: list[str], with_attached: bool) -> Body:
             texts.append(visible.plain(part, worn))
             continue
         if len(links) == MAX_PAGES:
-            late.append(visible.shown(tags.unescape(tags.stripped(part.text())).strip(), []))
+            late.append(visible.shown(unescape(tags.stripped(part.text())).strip(), []))
             continue
         page = markup.render(part.text(), MAX_TEXT)
         texts.append(visible.shown(page.text, worn))

@@ -11,7 +11,7 @@ from classifier.mail.styles import BARE, RULES, Look, Style
 
 # Tries of a selector on an element. Past them nothing more that a sheet selects counts as shown.
 MAX_STEPS = 200_000
-_ROOM = 12_000  # for what is kept, in units of roughly 200 bytes
+_ROOM = 16_000  # for what is kept, in units of roughly 200 bytes
 
 # By which a sheet may select an element: its name, "*", "#id", ".class" and "[text in its tag".
 Keys = tuple[str, ...]
@@ -71,10 +71,12 @@ class Sheet:
                     matched.append(rule)
                 else:
                     (urgent if rule.steps[at + 1].at_once else begun).append((rule, at + 1))
-        matched.sort(key=self._ranks.__getitem__, reverse=True)
-        # A block with many selectors counts once, or it could be multiplied.
-        ruled = reversed(dict.fromkeys([rule.style for rule in matched]))
-        whole = style.replace(RULES, f"{RULES}{';'.join(ruled)};", 1)
+        whole = style
+        if matched:
+            matched.sort(key=self._ranks.__getitem__, reverse=True)
+            # A block with many selectors counts once, or it could be multiplied.
+            ruled = reversed(dict.fromkeys([rule.style for rule in matched]))
+            whole = style.replace(RULES, f"{RULES}{';'.join(ruled)};", 1)
         look = styles.inherit(parent.look, keys[0], whole)
         passed = parent.begun.union(begun) if begun else parent.begun
         state = _kept.state(look, self._begun.setdefault(passed, passed), urgent)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from classifier.mail import disguises, nesting, tags
 from classifier.mail.cascade import Cascade
+from classifier.mail.entities import target, unescape
 from classifier.mail.styles import PARTLY, TOO_SMALL
 from classifier.mail.tags import ASIDE, CLOSE, CLOSE_ALL, CUT, IMAGE, OPEN
 from classifier.mail.variables import Variables
@@ -80,11 +81,11 @@ def _rendered(source: str, enough: int, exactly: bool) -> Page:
 def _joined(texts: list[str]) -> str:
     """Markup is mostly indentation, which every later step would have to wade through."""
     if len(text := "".join(texts)) < _SHORT:
-        return tags.unescape(" ".join(text.split()))
+        return unescape(" ".join(text.split()))
     for blank in _BLANKS[:9] if text.isascii() else _BLANKS:  # quicker than making every word
         if blank in text:
             text = text.replace(blank, " ")
-    return tags.unescape(_SPACES.sub(" ", text).strip())
+    return unescape(_SPACES.sub(" ", text).strip())
 
 
 class _Walk:
@@ -162,7 +163,7 @@ class _Walk:
                     if gap:
                         show(" ")
                     if more and len(self._links) < MAX_LINKS:
-                        self._links.append((tags.target(more), ""))
+                        self._links.append((target(more), ""))
             elif kind == ASIDE:
                 self.hide("aside", more)
             elif kind == CUT and not self._exactly:
@@ -221,7 +222,7 @@ class _Walk:
             if self._images > images or (
                 text and (text[0].isalnum() or disguises.visible_length(text))
             ):
-                self._links.append((tags.target(address), text))
+                self._links.append((target(address), text))
         self._link = None
 
 

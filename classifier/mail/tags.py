@@ -8,6 +8,7 @@ from typing import Any
 
 from classifier.mail import colours, styles
 from classifier.mail.elements import EMPTY, FREELY, NESTING, PARTING, RAW, STYLED, TABLE_PARTS
+from classifier.mail.entities import unescape
 from classifier.mail.memo import Memo
 from classifier.mail.styles import RULES, Style
 
@@ -19,10 +20,12 @@ OPEN, CLOSE, CLOSE_ALL, VOID, IMAGE, ASIDE, CUT, NOTHING = range(8)
 Tag = tuple[int, str, bool, int, int, int, Style, tuple[str, ...], Any]
 
 # Tags are long and what they say is short, so each is known by its hash, whose key no sender can
-# learn.
+# learn. Python hashes the bytes that hold a string, so one with wide characters has a twin with
+# NULs under any key. Neither is kept.
 KNOWN: dict[int, Tag] = {}
-_MOST_KNOWN = 12_000
-_LARGEST = 400  # characters of style and keys in one that is kept
+_MOST_KNOWN = 16_000
+_LARGEST = 600  # bytes of style and keys in one that is kept
+_KEY_ROOM = " " * 40  # what each key takes besides its text
 
 _NO_SYNTAX = str.maketrans(";|!", ",,,")  # an attribute's colour becomes a declaration
 _PAINTED = TABLE_PARTS | {"table", "body"}
@@ -69,13 +72,6 @@ _ATTRIBUTES = re.compile(
 )
 _WHOLE = re.compile("/?" + _NAME_AND_REST, re.ASCII)
 _ANY_TAG = re.compile(r"<(?:(?i:style|xml)\b(?s:.*?)(?:</(?i:style|xml)|\Z)|[a-zA-Z/!?])[^>]*+>?")
-_ONE_ENTITY = r"&(?:#[xX]?)?\w{1,32};?"
-_ENTITY = re.compile(f"({_ONE_ENTITY})")
-# Preview lines are padded with hundreds, which are looked up several at a time.
-_ENTITIES = re.compile(f"({_ONE_ENTITY}(?: ?{_ONE_ENTITY}){{0,11}}+)")
-_USUAL = {"&nbsp;": " ", "&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&#39;": "'"}
-# Without its semicolon, "&copy=" is a part of an address and no character.
-_WITH_SEMICOLON = re.compile(r"&(?:#\w{1,32};?|\w{1,32};)")
 
 _UNREAD: Style = RULES + "display:none!"  # what is past a limit may say anything
 
@@ -107,22 +103,14 @@ def stripped(source: str) -> str:
     return _ANY_TAG.sub(" ", source)
 
 
-def unescape(text: str) -> str:
-    if "&" not in text:
-        return text
-    pieces = _ENTITIES.split(text)
-    pieces[1::2] = map(_CHARACTERS.__getitem__, pieces[1::2])
-    return "".join(pieces)
-
-
 def learn(source: str) -> Tag:
     """What a tag says that is not KNOWN. It is then known, unless it holds a sender's text."""
     if len(KNOWN) >= _MOST_KNOWN:
         KNOWN.clear()
+    keep = source.isascii() and "\0" not in source
     if not (found := _ATTRIBUTES.match(source)):
         tag = _closing(source) if source[0] == "/" else _comment(source)
-        if tag[0] == ASIDE or len(tag[1]) > _LARGEST:
-            return tag
+        keep = keep and tag[0] != ASIDE and len(tag[1]) < _LARGEST
     elif (name := found[1].lower()) in RAW:
         return _raw_text(name, source.partition(">")[2])
     elif (unread := found.end() < len(source)) and _is_cut(source):
@@ -136,21 +124,13 @@ def learn(source: str) -> Tag:
             tag = alike
         else:
             tag = _opening(*said)
-            if len(tag[6]) + 20 * len(tag[7]) + len("".join(tag[7])) > _LARGEST:
-                return (*tag[:8], address)
-            KNOWN[known] = tag
+            if keep := keep and len(tag[6]) + len(_KEY_ROOM.join(tag[7])) < _LARGEST:
+                KNOWN[known] = tag
         if address:
             return (*tag[:8], address)
-    KNOWN[hash(source)] = tag
+    if keep:
+        KNOWN[hash(source)] = tag
     return tag
-
-
-def target(address: str) -> str:
-    """Where a link leads."""
-    if "&" in address:
-        usual = address.count(";") == address.count("&amp;") and "&#" not in address
-        address = address.replace("&amp;", "&") if usual else _WITH_SEMICOLON.sub(_spelled, address)
-    return "".join(address.split())[:500]
 
 
 def _opening(name: str, values: tuple[str, ...], is_link: bool, unread: bool) -> Tag:
@@ -199,10 +179,9 @@ def _closing(source: str) -> Tag:
     if _is_cut(source):
         return _CUT
     name = closing[1].lower()
-    # What follows the end of these is still inside them.
-    return _simple(
-        *(VOID, name, True) if name in ("body", "html") else (CLOSE, name, name in PARTING)
-    )
+    if name in ("body", "html"):  # what follows is still inside them
+        return _simple(VOID, name, True)
+    return _simple(CLOSE, name, name in PARTING)
 
 
 def _all_closed(source: str) -> Tag:
@@ -236,10 +215,6 @@ def _value(written: str) -> str:
     return unescape(text) if "&" in text else text
 
 
-def _spelled(entity: re.Match[str]) -> str:
-    return _CHARACTERS[entity[0]]
-
-
 def _old_colour(written: str) -> str:
     text = _value(written).strip().lower()[:30].translate(_NO_SYNTAX)
     return text if colours.parse(text) else "#" + text.lstrip("#")[:6].ljust(6, "0")
@@ -251,19 +226,6 @@ def _keys(described: str) -> tuple[str, ...]:
     return name, "*", "#" + id_, *["." + word for word in classes.split()]
 
 
-def _characters(entities: str) -> str:
-    return _ENTITY.sub(lambda entity: _character(entity[0]), entities)
-
-
-def _character(entity: str) -> str:
-    if entity in _USUAL:
-        return _USUAL[entity]
-    import html  # slow to import, and much mail never needs it
-
-    return html.unescape(entity)
-
-
-_CHARACTERS = Memo(_characters, most=1024, longest=120)
 _ELEMENTS = Memo(_element, most=256, longest=20)
 _OLD_COLOURS = Memo(_old_colour, most=512, longest=30)
 _KEYS = Memo(_keys, most=1024, longest=200)

@@ -225,6 +225,14 @@ def test_earlier_pages_do_not_change_how_one_is_read():
     assert [costly("a", count) for count in (few, many, many, few)] == [PITCH, "", "", PITCH]
 
 
+def test_a_tag_is_not_taken_for_another_with_the_same_hash():
+    narrow = "b\0 hidden "
+    wide = narrow.encode().decode("utf-16-le")
+    for _ in range(2):
+        assert page(f"<{wide}>{PITCH}").text == PITCH
+        assert page(f"<{narrow}>{PITCH}").text == ""
+
+
 def test_a_variable_has_the_value_of_its_own_page():
     for colour, text in ("#fff", ""), ("#000", PITCH):
         source = f'<style>p{{--c:{colour}}}</style><p style="color:var(--c)">{PITCH}'
