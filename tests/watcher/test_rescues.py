@@ -292,3 +292,14 @@ def test_a_record_from_the_first_release_still_knows_where_mail_was(tmp_path, mo
         for subject in "old", "passed":
             box.move(files[subject], ".Junk")
             w.learns(raws[subject], "spam")
+
+
+def test_a_report_is_undone_by_a_client_that_flags_and_moves_in_one_go(box):
+    with watching(box) as w:
+        box.put(raw := ham())
+        junked = box.move(box.tagged(raw), ".Junk")
+        w.learns(raw, "spam")
+        w.rescan()
+        with w.watcher._events._changed:  # the watcher looks only after both steps
+            box.move(box.flag(junked, "S"), "", "link")
+        w.learns(raw, "spam", "ham")

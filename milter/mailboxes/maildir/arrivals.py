@@ -17,7 +17,7 @@ from milter.mailboxes.maildir import moving, swap, tagger
 from milter.mailboxes.maildir.disk import Later, Opened, Place, birth
 from milter.mailboxes.maildir.events import Hint
 from milter.mailboxes.maildir.lessons import Lessons
-from milter.mailboxes.maildir.mailbox import Mailbox
+from milter.mailboxes.maildir.mailbox import SOON, Mailbox
 from milter.mailboxes.maildir.record import UNREADABLE, Sighting, Stage
 from milter.teaching import filing
 
@@ -65,9 +65,14 @@ class Arrivals:
     def _went(self, place: Place, *, flagged: bool) -> None:
         sighting = self._record.at(place)
         # A client that flags by link and unlink removes a name that is already out of date.
-        if sighting and not sighting.gone and (flagged or sighting.place == place):
+        if not sighting or sighting.gone:
+            return
+        if flagged or sighting.place == place:
             self._record.update(sighting, place, gone=time.time())
             self._lessons.reconsider(sighting.key)
+        elif not self._box.disk.stat(*sighting.place):
+            # It was flagged and then moved or flagged again, all before we looked. A listing tells.
+            self._box.retry(SOON, place.folder)
 
     def _turned_up(self, message: Opened) -> None:
         box, place = self._box, message.place
