@@ -4,10 +4,11 @@ import base64
 import json
 import os
 import re
+import sqlite3
 import time
 import urllib.error
 import urllib.request
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from email.message import EmailMessage
 
@@ -20,6 +21,7 @@ from milter import settings
 from milter.filtering import activity
 from milter.filtering.history.reading import History
 from milter.mailboxes import moving
+from milter.mailboxes.imap.record import path_of
 from tests.support.daemon import daemon
 from tests.support.dns import dns_server
 from tests.support.hosted import FOLDERS, JUNK, PASSWORD, USER, hosted
@@ -438,3 +440,22 @@ def test_size_does_not_shield_a_forger_from_the_checks(box):
             real, forged = entries()
             assert (forged.proof, real.proof, real.verdict) == ("forged", "verified", "ham")
             assert moving.move(settings.load(str(running.config)), real, True) == "moved"
+
+
+def test_a_report_is_undone_from_trash_without_waiting_for_the_next_round(box):
+    raw = letter(1, "Our autumn catalogue of garden tools and bulbs is out.", "shop")
+    with following(box, rescan_interval=300):
+        box.deliver(raw)
+        wait_until(entries)
+        box.move("INBOX", JUNK)
+        wait_until(lambda: lesson(raw) == "spam")
+    box.move(JUNK, "Trash")
+    with following(box, rescan_interval=300) as running:
+        caught_up(box)
+        assert box.count(JUNK) == 0  # filing would bring on a look at all folders
+        chosen = settings.load(str(running.config))
+        with closing(sqlite3.connect(path_of(chosen.state, chosen.imap[0]), timeout=30)) as db, db:
+            db.execute("UPDATE stays SET came = came - 7200, went = went - 7200")
+        time.sleep(1)
+        box.move("Trash", "INBOX")
+        wait_until(lambda: lesson(raw) == "ham")

@@ -11,7 +11,7 @@ from classifier.text import printable
 from milter.mailboxes.imap import connection
 from milter.mailboxes.imap.mailbox import Mailbox
 from milter.mailboxes.imap.record import Record
-from milter.mailboxes.imap.server import ImapFolder, Server
+from milter.mailboxes.imap.server import INBOX, ImapFolder, Server
 from milter.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -42,7 +42,9 @@ class Rounds:
                 tracker.glance(junk, at_flags=True)
         tracker.look_for_new(tracker.folders[0])
         box.judge_new()
-        if box.has_filed and not self._waiting:  # a rule's second copy must not pass for a rescue
+        # A rule's second copy must not pass for a rescue, and a rescue may have come from Trash.
+        came_back = any(s.task == "weigh" and s.folder == INBOX for s in self._record.tasks())
+        if (box.has_filed or came_back) and not self._waiting:
             self._waiting, box.has_filed = tracker.others, False
         if tracker.look(tracker.folders[0]) or self._record.tasks() or now >= self._next_glance:
             self._next_glance = now + _GLANCE_SECONDS
