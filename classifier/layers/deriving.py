@@ -19,7 +19,7 @@ from classifier.layers import upkeep
 from classifier.layers.folder import Folder
 from classifier.layers.learner import NO_EFFECT, Learner, Prepared
 from classifier.layers.order import Mixed, mixed_part
-from classifier.layers.preparing import in_batches, in_order
+from classifier.layers.preparing import Preparer, in_order
 from classifier.layers.upkeep import SAVED, SETTLED, Job, Stamp
 from classifier.layers.weights import SITE_BITS, USER_BITS
 from classifier.lessons.database import DamagedStoreError
@@ -47,13 +47,13 @@ class Deriver:
         self._store = open_store(folder.state)
         self._done: object = None  # the state of things when nothing was last left to do
         self._long: _Progress | None = None  # of one long log, for the next turn or refresh
-        self._jobs = 1
+        self._preparer = Preparer(folder.base, 1)
         self._stood_in: set[Job] = set()
         self._damage: tuple[int, str] | None = None  # and the time of the store that has it
         self._skipped: StoreError | None = None
 
     def refresh(self, jobs: int) -> None:
-        self._jobs = jobs
+        self._preparer = Preparer(self._folder.base, jobs)
         store_time = self._folder.store_time()
         if self._damage and self._damage[0] == store_time:
             raise DamagedStoreError(self._damage[1])
@@ -69,6 +69,8 @@ class Deriver:
                 f"cannot write to {self._folder.root}: {error.strerror}",
                 "check the free space and the permissions of the state folder",
             ) from error
+        finally:
+            self._preparer.close()
         skipped, self._skipped = self._skipped, None
         if skipped:
             raise skipped
@@ -101,7 +103,7 @@ class Deriver:
         """Returns whether the layer is written."""
         progress, wanted = self._resume(job), job.wanted
         start = progress.stamp.position
-        end = min(start + _QUICK * self._jobs, wanted.position)
+        end = min(start + _QUICK * self._preparer.jobs, wanted.position)
         if end < wanted.position:
             self._long = progress
         elif end > _QUICK // 2 and (not self._long or self._long.name == job.name):
@@ -165,8 +167,7 @@ class Deriver:
                 f"{self._folder.path / SETTLED} is damaged", "it will be derived again"
             )
         lessons = islice(in_order(self._store, job.user, mixed, start), end - start)
-        jobs = self._jobs if end - start > _QUICK // 2 else 1
-        for some, damage in in_batches(lessons, self._folder.base, jobs):
+        for some, damage in self._preparer.in_batches(lessons, end - start > _QUICK // 2):
             self._skipped = damage or self._skipped
             if some and settled:
                 yield some._replace(below=settled.log_odds(some.below, some.batch))

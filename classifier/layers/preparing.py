@@ -1,8 +1,10 @@
 """Stored lessons, whether excerpts or hashed features, as the learner takes them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from functools import partial
 from itertools import groupby, islice
+from typing import TYPE_CHECKING
 
 from classifier import workers
 from classifier.errors import StoreError
@@ -17,7 +19,12 @@ from classifier.lessons.lesson import Lesson
 from classifier.lessons.store import Store
 from classifier.mail.message import Message
 
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
 _BATCH = 64
+_Some = list[tuple[int, Lesson]]
+_Result = tuple[Prepared | None, StoreError | None]
 
 
 def in_order(store: Store, user: str, mixed: Mixed, start: int) -> Iterator[tuple[int, Lesson]]:
@@ -34,24 +41,32 @@ def in_order(store: Store, user: str, mixed: Mixed, start: int) -> Iterator[tupl
     yield from enumerate(store.lessons(user, start), start)
 
 
-def in_batches(
-    lessons: Iterable[tuple[int, Lesson]], base: Base, jobs: int
-) -> Iterator[tuple[Prepared | None, StoreError | None]]:
-    """Each lesson has its place in the log. One that is damaged is left out, and named."""
-    rest = iter(lessons)
-    batches = iter(lambda: list(islice(rest, _BATCH)), [])
-    if jobs == 1:
-        yield from (_prepared(base, some) for some in batches)
-        return
-    with workers.forked(partial(_prepared, base), jobs) as submit:
-        yield from (future.result() for future in list(map(submit, batches)))
+class Preparer:
+    """Workers start when they are first wanted, and serve every turn until it is closed."""
+
+    def __init__(self, base: Base, jobs: int) -> None:
+        self.jobs = jobs
+        self._work = partial(_prepared, base)
+        self._submit: Callable[[_Some], Future[_Result]] | None = None
+        self._workers = ExitStack()
+
+    def in_batches(self, lessons: Iterable[tuple[int, Lesson]], many: bool) -> Iterator[_Result]:
+        """Each lesson has its place in the log. One that is damaged is left out, and named."""
+        rest = iter(lessons)
+        batches = iter(lambda: list(islice(rest, _BATCH)), [])
+        if self.jobs == 1 or not many:
+            return map(self._work, batches)
+        if not self._submit:
+            self._submit = self._workers.enter_context(workers.forked(self._work, self.jobs))
+        return (future.result() for future in list(map(self._submit, batches)))
+
+    def close(self) -> None:
+        self._workers.close()
 
 
-def _prepared(
-    base: Base, lessons: list[tuple[int, Lesson]]
-) -> tuple[Prepared | None, StoreError | None]:
+def _prepared(base: Base, lessons: _Some) -> _Result:
     damage = None
-    sound: list[tuple[int, Lesson]] = []
+    sound: _Some = []
     held: list[Message | Unpacked] = []
     for place, lesson in lessons:
         try:
