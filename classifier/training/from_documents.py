@@ -7,7 +7,7 @@ import numpy as np
 from classifier.corpus import batches
 from classifier.corpus.document import Document
 from classifier.features import groups
-from classifier.features.extract import Features, extract, join
+from classifier.features.extract import Features, extract
 from classifier.labels import HAM_SPAM
 from classifier.mail import message, mime
 from classifier.models.mail_model import MailModel
@@ -37,8 +37,6 @@ def train(documents: Sequence[Document], jobs: int) -> tuple[MailModel, np.ndarr
     """The model, and its documents' fingerprints."""
     shown = batches.with_progress(documents, "Training")
     work = batches.process(lambda raws: (features_of(raws), fingerprints(raws)), shown, jobs)
-    results = [result for _, result in work]
-    features, prints = join([r[0] for r in results]), np.concatenate([r[1] for r in results])
-    del results
+    features, prints = zip(*(result for _, result in work), strict=True)
     is_spam = np.array([document.label == "spam" for document in documents])
-    return mail_training.fit(features, is_spam, jobs), prints
+    return mail_training.fit_batches(features, is_spam, jobs), np.concatenate(prints)

@@ -1,5 +1,7 @@
 """Fitting and calibrating a MailModel on one site's own mail."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from classifier import workers
@@ -7,7 +9,7 @@ from classifier.errors import DataError
 from classifier.features.extract import SLOTS, Features
 from classifier.models.mail_model import MailModel
 from classifier.training import calibration, weighted
-from classifier.training.matrix import Matrix
+from classifier.training.matrix import Matrix, in_use
 
 # Chosen on the first 30% against the rest of nine streams: docs/accuracy.md.
 _SMOOTHING = 0.003
@@ -29,10 +31,14 @@ def matrix_of(features: Features) -> Matrix:
 
 
 def fit(features: Features, is_spam: np.ndarray, jobs: int = 1) -> MailModel:
+    return fit_batches([features], is_spam, jobs)
+
+
+def fit_batches(batches: Sequence[Features], is_spam: np.ndarray, jobs: int) -> MailModel:
     """With several `jobs`, the fits that calibrate it run beside its own. It is the same."""
     if is_spam.all() or not is_spam.any():
         raise DataError("training needs both ham and spam", "add a source of the missing class")
-    fitter = _Fitter(matrix_of(features), is_spam)
+    fitter = _Fitter(batches, is_spam)
     held = [np.zeros(len(is_spam), bool), *_held_out(is_spam)]
     (weights, bias, _), *folds = workers.each(
         lambda n: fitter.fit_without(held[n]), len(held), jobs
@@ -43,14 +49,19 @@ def fit(features: Features, is_spam: np.ndarray, jobs: int = 1) -> MailModel:
     slope = max(slope, 0.1)  # labels that are noise must not turn it upside down
     trained_on = {"ham": int((~is_spam).sum()), "spam": int(is_spam.sum())}
     weights, bias = slope * weights, slope * bias + intercept
-    return MailModel.from_weights(features.groups, fitter.slots, weights, bias, trained_on)
+    return MailModel.from_weights(batches[0].groups, fitter.slots, weights, bias, trained_on)
 
 
 class _Fitter:
     """It has a column for each slot in use alone, since most of its time is cache misses."""
 
-    def __init__(self, rows: Matrix, is_spam: np.ndarray) -> None:
-        self.slots, self.rows = rows.compacted()
+    def __init__(self, batches: Sequence[Features], is_spam: np.ndarray) -> None:
+        self.slots, numbers = in_use([batch.slots for batch in batches], SLOTS)
+        columns, end = np.empty(sum(len(batch.slots) for batch in batches), np.uint32), 0
+        for batch in batches:
+            columns[end : (end := end + len(batch.slots))] = numbers[batch.slots]
+        whole = Features(batches[0].groups, columns, np.concatenate([one.sizes for one in batches]))
+        self.rows = matrix_of(whole)._replace(width=len(self.slots))
         self.is_spam = is_spam
         self.counts = self.rows.column_sizes_in(~is_spam), self.rows.column_sizes_in(is_spam)
 

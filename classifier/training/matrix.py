@@ -1,9 +1,11 @@
 """A sparse matrix by rows, on numpy alone, so that scoring and naive Bayes start quickly."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+
+_ROWS = 64  # that are copied at once
 
 
 class Matrix(NamedTuple):
@@ -32,11 +34,6 @@ class Matrix(NamedTuple):
         kept = indices >= 0
         return Matrix(self.data[kept], indices[kept], offsets(sums(kept, self.indptr)), width)
 
-    def compacted(self) -> tuple[np.ndarray, "Matrix"]:
-        """The columns that are in use, and the matrix with those alone."""
-        columns, numbers = in_use([self.indices], self.width)
-        return columns, self._replace(indices=numbers[self.indices], width=len(columns))
-
     def valued(self, data: np.ndarray) -> "Matrix":
         return self._replace(data=data)
 
@@ -52,12 +49,14 @@ class Matrix(NamedTuple):
     def column_sizes_in(self, chosen: np.ndarray) -> np.ndarray:
         """How many of the chosen rows have each column."""
         counts = np.zeros(self.width, np.float32)
-        np.add.at(counts, self.indices[chosen.repeat(self.sizes)], np.float32(1))
+        rows = [self.indices[span] for span in self._spans(chosen)]
+        for first in range(0, len(rows), _ROWS):
+            np.add.at(counts, np.concatenate(rows[first : first + _ROWS]), np.float32(1))
         return counts
 
     def dots(self, weights: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         """The product of each chosen row with `weights`, copying none of them."""
-        spans = map(slice, self.indptr[:-1][chosen].tolist(), self.indptr[1:][chosen].tolist())
+        spans = self._spans(chosen)
         return np.array([weights.take(self.indices[s]).dot(self.data[s]) for s in spans], float)
 
     def class_sums(self, labels: np.ndarray, classes: int) -> np.ndarray:
@@ -78,6 +77,9 @@ class Matrix(NamedTuple):
 
         indptr = self.indptr.astype(np.int32) if len(self.data) < 2**31 else self.indptr
         return csr_array((self.data, self.indices, indptr), self.shape)
+
+    def _spans(self, chosen: np.ndarray) -> Iterator[slice]:
+        return map(slice, self.indptr[:-1][chosen].tolist(), self.indptr[1:][chosen].tolist())
 
 
 def stack(parts: Sequence[Matrix]) -> Matrix:
