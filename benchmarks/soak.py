@@ -134,6 +134,7 @@ class Queue:
         if key not in self._open:
             self._open[key] = clients.Smtp(self.site.addresses[key[1]], key[1].startswith("lmtp"))
         client, accepted = self._open[key], []
+        client.socket.settimeout(4 * RELAY_TIMEOUT)  # after the dot, hamwise waits as long as we do
         reply = client.command("MAIL FROM:<sender@example.net> BODY=8BITMIME")
         began = reply.startswith(b"2")
         for recipient in list(self.waiting[number]):

@@ -86,7 +86,7 @@ def script() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
         sys.stdout.reconfigure(errors="backslashreplace")  # the locale may lack a letter
     code = main()
-    if sys.argv[1:2] in (["filter"], ["classify"]) and code == 0:
+    if sys.argv[1:2] in (["filter"], ["classify"], ["learn"], ["train"]) and code == 0:
         atexit._run_exitfuncs()  # a temporary folder may have to go
         os._exit(0)  # all is flushed, and tidying up would add a tenth to one message's time
     sys.exit(code)

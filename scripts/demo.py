@@ -49,7 +49,7 @@ def filter_samples() -> None:
             finally:
                 daemon.terminate()
     print("\nTo see why: .venv/bin/hamwise explain samples/spam-phishing.eml")
-    print("To filter your own mail: docs/proxy.md")
+    print("To filter your own mail, follow a recipe in README.md.")
 
 
 def wait_for_port(daemon: subprocess.Popen[str]) -> int:

@@ -103,7 +103,7 @@ def state(site: Site) -> Iterator[Finding]:
 def lessons(site: Site) -> Iterator[Finding]:
     with closing(store_for(site.settings)) as store:
         store.check()
-        total = sum(count.ham + count.spam for count in store.counts().values())
+        total = sum(count.ham + count.spam + count.inferred for count in store.counts().values())
         if damaged := store.damaged():
             yield fail(f"{len(damaged):,} are damaged", "run `hamwise lessons repair`")
         else:

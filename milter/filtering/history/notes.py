@@ -68,7 +68,7 @@ def of_verdict(screened: Screened, when: float | None = None) -> bytes:
         screened.id,
         screened.user,
         list(screened.recipients[:_MAX_RECIPIENTS]),
-        screened.identity or identity(screened.raw),
+        screened.identity or identity(scores.mail.raws[row] if scores else screened.raw),
         screened.outcome.action,
         headers.get(b"from", b""),
         headers.get(b"subject", b""),
