@@ -1,9 +1,10 @@
-"""Check that every message in a corpus folder gets a verdict, and that the text which the reader
-finds agrees with the expected results of Stalwart's mail-parser.
+"""Time the reader. Then check that every message in a corpus folder gets a verdict, and that the
+text which the reader finds agrees with the expected results of Stalwart's mail-parser.
 """
 
 import json
 import math
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,10 +12,18 @@ import hamwise
 from benchmarks import harness
 from classifier.mail import mime
 from classifier.mail.decoding import header_text
+from classifier.mail.message import read
+
+KINDS = {
+    "Enron": ("classic/enron2/stream.index",),
+    "SpamAssassin": ("classic/spamassassin/stream.index",),
+    "modern HTML": harness.MODERN,
+}
 
 
 def main(argv: list[str] | None = None) -> None:
     corpus = harness.parser(__doc__).parse_args(argv).corpus
+    print(_speed(corpus), flush=True)
     files = [path for path in corpus.rglob("*") if path.is_file()]
     verdicts = hamwise.load().classify_all(path.read_bytes() for path in files)
     print(f"{sum(math.isfinite(v.log_odds) for v in verdicts):,} of {len(files):,} files scored")
@@ -24,6 +33,19 @@ def main(argv: list[str] | None = None) -> None:
     print(f"{len(cases) - len(differing)} of {len(cases)} agree on the subject and all the text")
     for case in differing:
         print("  differs:", case.relative_to(corpus))
+
+
+def _speed(corpus: Path) -> str:
+    """Each message is read once, and before any other work, since caches would flatter a repeat."""
+    rows = []
+    for kind, indexes in KINDS.items():
+        raws = [mail.path.read_bytes() for mail in harness.sample(corpus, indexes, 2000)]
+        started = time.process_time()
+        for raw in raws:
+            read(raw)
+        each = (time.process_time() - started) / len(raws)
+        rows.append((kind, f"{sum(map(len, raws)) / len(raws) / 1000:.0f}", f"{each * 1e6:,.0f}"))
+    return harness.table(("Mail", "KB each", "µs each"), rows)
 
 
 def _agrees(case: Path) -> bool:

@@ -28,7 +28,7 @@ class State:
     def __init__(self, look: Look, begun: Begun, urgent: Begun) -> None:
         self.look, self.cause, self.gone = look, look[0], look[1]
         self.begun, self.urgent = begun, urgent  # only a child can take an urgent next step
-        self.children: dict[Style, State] = {}
+        self.children: dict[Style, State] = {} if urgent else {RULES: self}
 
     def child(self, name: str, style: Style) -> "State":
         """For an element that no sheet selects."""

@@ -71,7 +71,9 @@ def _rendered(source: str, enough: int, exactly: bool) -> Page:
         if (at := at + step) == 3 * _FIRST_TAGS and not whole:
             pieces[-1:] = split(pieces[-1], MAX_TAGS - _FIRST_TAGS)
     else:
-        rest = pieces.pop() if len(pieces) > 3 * MAX_TAGS else ""
+        rest = ""
+        if len(pieces) > 3 * MAX_TAGS:
+            rest, pieces[-1] = pieces[-1], ""
         walk.through(pieces[at::3], [*pieces[at + 1 :: 3], ""])
         if rest:
             walk.hide("rest", tags.stripped(rest))
@@ -104,11 +106,13 @@ class _Walk:
         self._images = 0
 
     def through(self, texts: list[str], sources: list[str]) -> None:
-        """Each text, then the tag after it. The usual cases are written out here for speed."""
+        """Each text, then the tag after it or else "". The usual cases are written out for speed."""
         show, known, cascade = self._shown.append, tags.KNOWN.get, self._cascade
         selected, needles = cascade.keys, cascade.needles
         top_name, state, inside, _, parent = top = self._top
-        for text, source, tag in zip(texts, sources, map(known, map(hash, sources))):  # noqa: B905
+        learn, applied = tags.learn, self._variables.applied
+        said = [known(hash(one)) or learn(applied(one) if "(" in one else one) for one in sources]
+        for text, source, tag in zip(texts, sources, said, strict=True):
             if text:
                 if not state.cause:
                     show(text)
@@ -117,10 +121,6 @@ class _Walk:
                         self.hide(state.cause, text)
                     if not state.gone and state.cause is not TOO_SMALL:
                         show(" ")
-            if not tag:
-                if not source:
-                    continue
-                tag = tags.learn(self._variables.applied(source) if "(" in source else source)
             kind, name, gap, ends, keeps, sets, style, keys, more = tag
             if kind == OPEN:
                 if inside & ends:

@@ -64,12 +64,11 @@ def _rules(source: str) -> list[Rule]:
     here = ["media" not in attributes or _is_here(attributes.partition("media")[2])]
     rules: list[Rule] = []
     for block in css.split("}"):
-        *heads, declarations = block.split("{", 20)
-        if not heads:
+        if "{" not in block:
             del here[max(1, len(here) - 1) :]
             continue
-        prelude = heads.pop()
-        for group in heads:
+        *groups, prelude, declarations = block.split("{", 20)
+        for group in groups:
             here.append(here[-1] and ("@media" not in group or _QUERIES[group.strip()]))
         if not (style := styles.telling(declarations)):
             continue

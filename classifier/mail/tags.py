@@ -109,7 +109,7 @@ def learn(source: str) -> Tag:
         KNOWN.clear()
     keep = source.isascii() and "\0" not in source
     if not (found := _ATTRIBUTES.match(source)):
-        tag = _closing(source) if source[0] == "/" else _comment(source)
+        tag = _closing(source) if source[:1] == "/" else _comment(source)
         keep = keep and tag[0] != ASIDE and len(tag[1]) < _LARGEST
     elif (name := found[1].lower()) in RAW:
         return _raw_text(name, source.partition(">")[2])
