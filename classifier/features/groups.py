@@ -19,7 +19,6 @@ _LOCAL_HOP = re.compile(rb"\[127\.|localhost|::1\]|with LMTP|from userid")
 # Opaque values, and claims of authentication, which count only when the site vouches for them.
 _UNTELLING = re.compile(rb"received|arc-|.*authentication-results|x-g(?:m|oogle)-|x-received")
 _TO_SPACES = bytes.maketrans(b"\t\n\r\v\f", b"     ")
-_GAP = re.compile(b"  +")
 _ORIGIN = b"from to reply-to sender list-id x-mailer user-agent content-type".split()
 
 
@@ -35,7 +34,8 @@ def _opening(message: Message) -> bytes:
     """Its own group, so that text appended as padding cannot dilute it."""
     for length in OPENING + 150, len(message.text):  # the first is nearly always enough
         text = f"{message.subject} {message.text[:length]}".encode().translate(_TO_SPACES).strip()
-        text = _GAP.sub(b" ", text)
+        if b"  " in text:
+            text = b" ".join(text.split(None, OPENING // 2))
         if len(text) >= OPENING or length >= len(message.text):
             break
     return text[:OPENING]
