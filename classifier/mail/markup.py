@@ -106,7 +106,7 @@ class _Walk:
         self._images = 0
 
     def through(self, texts: list[str], sources: list[str]) -> None:
-        """Each text, then the tag after it or else "". The usual cases are written out for speed."""
+        """Each text, then the tag after it or else "". The usual cases are inline for speed."""
         show, known, cascade = self._shown.append, tags.KNOWN.get, self._cascade
         selected, needles = cascade.keys, cascade.needles
         top_name, state, inside, _, parent = top = self._top
