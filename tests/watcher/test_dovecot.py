@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 
 import pytest
 
@@ -164,3 +165,16 @@ def test_the_shipped_sieve_rules_leave_the_first_say_to_the_user():
                 assert file.parent.parent == box.path / wanted[rule], rule
             assert not w.taught
         assert not server.complaints()
+
+
+def test_a_later_delivery_that_is_left_alone_brings_back_no_ghost_of_filed_spam():
+    with dovecot() as server:
+        box = made(server, "Junk")
+        with watching(box) as w:
+            delivered(server, box, spam(), ".Junk")
+            time.sleep(2.5)  # Dovecot distrusts a folder's time for a second or two
+            raw = crlf(ham())
+            delivered(server, box, tagging.tag(raw, w.screener.screen(raw, door="milter")))
+            w.settle()
+            with server.imap(BOB) as client:
+                assert client.select("INBOX")[1] == [b"1"]

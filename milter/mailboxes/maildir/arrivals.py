@@ -88,6 +88,9 @@ class Arrivals:
         ours = is_new_name and moving.note(identity, to_junk=role is Role.JUNK) in place.file
         by, due = _OURS if ours else self._origin(message, born, mark is not None, trail)
         copy = filing.Copy(role, is_inbox(place.folder), time.time(), by=by)
+        if (copy.inbox or role is Role.JUNK) and not box.dry_run:
+            # In storing this one, Dovecot has taken our last announcement for seen.
+            box.disk.announce(place.folder)
         moved = by == "user" and bool(trail)
         stage = Stage.SETTLING if role.wanted or role is Role.JUNK else None
         if moved and role.wanted and any(seen.role is Role.JUNK for seen in trail):
