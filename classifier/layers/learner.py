@@ -28,7 +28,7 @@ _STRESS = 0.3  # a few strong ratios say more than many weak ones
 _DOUBT_RATE, _MOST_DOUBT = 0.002, 0.8
 _UNSURE = 3.0  # a lesson that the layer had right by less shows a need for the weights
 _FULL_NEED = (10, 50)  # so many such lessons earn full trust: for ham, and for spam
-_CONTRAST = 5  # lessons of the other class, at which that trust is halved
+_CONTRAST = (25, 5)  # lessons of the other class, at which that trust is halved
 _NARROW = 20  # ham is all of a kind if under one lesson in so many changes the weights
 _ENOUGH = 500  # lessons, past which more of the same ham makes it no narrower
 _LEAST_TRUST = 0.005  # just so that a blank model leans to the only class that it has met
@@ -197,12 +197,14 @@ class Learner:
         """Lessons of one class do not tell its marks from what all of a mailbox's mail has."""
         ham, spam = self._totals.lessons
         for_ham, for_spam = (
-            max(min(need / full, 1) * others / (others + _CONTRAST), _LEAST_TRUST)
-            for need, full, others in zip(self._totals.needs, _FULL_NEED, (spam, ham), strict=True)
+            max(min(need / full, 1) * others / (others + half), _LEAST_TRUST)
+            for need, full, others, half in zip(
+                self._totals.needs, _FULL_NEED, (spam, ham), _CONTRAST, strict=True
+            )
         )
         # If the ham is all of a kind, as from one list, any other good mail will look like spam.
         novel = self._totals.novel_ham
-        for_junk = novel / (novel + _CONTRAST + min(ham, _ENOUGH) / _NARROW)
+        for_junk = novel / (novel + _CONTRAST[1] + min(ham, _ENOUGH) / _NARROW)
         return Balance(self._totals.doubt, for_ham, for_spam, for_junk)
 
     def _weights(self, slots: np.ndarray) -> np.ndarray:
