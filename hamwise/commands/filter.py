@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from classifier.errors import HamwiseError
+from classifier.errors import HamwiseError, UsageError
 from classifier.text import printable
 from hamwise import options
 from milter.filtering import guard
@@ -31,6 +31,8 @@ def run(args: argparse.Namespace) -> int:
     from milter.filtering import screening, tagging
 
     gc.freeze()
+    if not (sys.stdin and sys.stdout):
+        raise UsageError("standard input or output is closed", "pipe a message through the filter")
     raw = sys.stdin.buffer.read()
     # If the settings file is bad, the default for on_error keeps the mail moving.
     settings = Settings(state=args.state) if args.state else Settings()

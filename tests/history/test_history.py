@@ -187,3 +187,11 @@ def test_a_ring_gives_back_what_it_took_in_order(steps):
         else:
             assert sum(map(len, inside)) > 2 * 65536
     assert ring.waiting(100) == inside
+
+
+def test_a_lesson_that_overtakes_its_entry_is_still_a_correction(chosen):
+    judged = BLANK._replace(time=time.time())
+    writing.note_lessons(chosen, "", [bytes(32)], "spam")
+    add(chosen, judged)
+    add(chosen, BLANK)  # delivered again, after the lesson
+    assert [entry.corrected for entry in History(chosen).search()] == [False, True]

@@ -40,6 +40,7 @@ CREATE VIRTUAL TABLE IF NOT EXISTS pieces USING fts5 (
 CREATE TABLE IF NOT EXISTS days (
     day INTEGER, user TEXT, messages INTEGER, spam INTEGER, rescued INTEGER, reported INTEGER,
     PRIMARY KEY (day, user)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS early (user TEXT, identity BLOB, label TEXT, time REAL);
 CREATE TRIGGER IF NOT EXISTS changed AFTER UPDATE OF verdict, taught ON entries BEGIN
     UPDATE days SET
         spam = spam + (new.verdict = 'spam') - (old.verdict = 'spam'),

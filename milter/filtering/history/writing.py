@@ -17,6 +17,7 @@ from milter.filtering.history.reading import DAY
 from milter.settings import Settings
 
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
+_FEW, _EARLY_SECONDS = 20, 10
 _AT_ONCE = 2000  # entries dropped in one transaction, so that readers need not wait long
 _INSERT = f"INSERT INTO entries VALUES ({', '.join('?' * (len(Entry._fields) + 2))})"
 _COUNT = (
@@ -51,20 +52,24 @@ def add(settings: Settings, news: Sequence[Judged | Moved], patience: float = 30
             if isinstance(one, Judged):
                 fresh.append(one)
         _insert(db, fresh)
+        _label(db, db.execute("SELECT * FROM early ORDER BY rowid").fetchall())
+        db.execute("DELETE FROM early WHERE time < ?", [time.time() - _EARLY_SECONDS])
 
 
 def note_lessons(
     settings: Settings, user: str, identities: Iterable[bytes], label: str | None
 ) -> None:
     """None is for a lesson that is forgotten. It never raises: the lesson matters more."""
+    identities, whose = list(identities), None if user == SITE else user
+    # A quick lesson may overtake the entry of its message. A bulk of them is about older mail.
+    may_be_early = settings.history_days and 0 < len(identities) <= _FEW
     with suppress(StoreError, OSError):
-        if database.exists(_path(settings)):
+        if may_be_early or database.exists(_path(settings)):
             with _editing(settings, 2) as db:
-                whose = None if user == SITE else user
-                ids = [id for identity in identities for id, _ in _copies(db, whose, identity)]
-                db.executemany(
-                    "UPDATE entries SET taught = ? WHERE id = ?", [(label, i) for i in ids]
-                )
+                lessons = [(whose, identity, label, time.time()) for identity in identities]
+                _label(db, lessons)
+                if may_be_early:
+                    db.executemany("INSERT INTO early VALUES (?, ?, ?, ?)", lessons)
 
 
 def erase(settings: Settings, user: str | None) -> int:
@@ -74,6 +79,7 @@ def erase(settings: Settings, user: str | None) -> int:
     with _editing(settings, 60) as db:
         count = _drop(db, "user = ifnull(?, user)", user)
         db.execute("DELETE FROM days WHERE user = ifnull(?, user)", [user])
+        db.execute("DELETE FROM early")
         db.execute("DELETE FROM features WHERE id NOT IN (SELECT ifnull(features, 0) FROM entries)")
         db.execute("INSERT INTO pieces (pieces) VALUES ('optimize')")  # or pieces would remain
         return count
@@ -172,6 +178,15 @@ def _amend(db: sqlite3.Connection, news: Judged | Moved) -> bool:
         (later.verdict, later.log_odds, later.action, *reasons, text, id),
     )
     return True
+
+
+def _label(
+    db: sqlite3.Connection, lessons: Sequence[tuple[str | None, bytes, str | None, float]]
+) -> None:
+    """Each lesson counts for the entries that are older than it."""
+    for user, identity, label, given in lessons:
+        rows = [(label, id, given) for id, _ in _copies(db, user, identity)]
+        db.executemany("UPDATE entries SET taught = ? WHERE id = ? AND time <= ?", rows)
 
 
 def _copies(db: sqlite3.Connection, user: str | None, identity: bytes) -> list[tuple[int, str]]:

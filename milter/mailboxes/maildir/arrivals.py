@@ -200,6 +200,8 @@ class Arrivals:
 
     def _flagged(self, sighting: Sighting, place: Place) -> None:
         box = self._box
+        if box.awaits_keyword(place):
+            raise Later
         before, after = box.flags(sighting.place), box.flags(place)
         alive = after.read > before.read or after.handled > before.handled
         columns: dict[str, object] = {}

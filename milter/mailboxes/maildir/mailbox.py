@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 SOON, AFTER_FAILURE = 1.0, 30.0  # seconds until another try
 _DELIVERY = re.compile(rb"(?im)^Received:(.*(?:\n[ \t].*)*)")
+_KEYWORD_SECONDS = 5
 _IMAP_FLAGS = {"S": "\\Seen", "R": "\\Answered", "F": "\\Flagged"}
 
 
@@ -72,10 +73,19 @@ class Mailbox:
                 self.record.update(sighting, key=key, identity=identity, stage=None)
 
     def flags(self, place: Place) -> Flags:
+        words = _IMAP_FLAGS | self._keywords(place)
+        return Flags.of(words.get(letter, "") for letter in place.name.flags)
+
+    def awaits_keyword(self, place: Place) -> bool:
+        """Dovecot gives a file the letter of a new keyword first, and lists the keyword after."""
+        unlisted = set(filter(str.islower, place.name.flags)) - self._keywords(place).keys()
+        status = self.disk.stat(*place) if unlisted else None
+        return status is not None and abs(time.time() - status.st_ctime) < _KEYWORD_SECONDS
+
+    def _keywords(self, place: Place) -> dict[str, str]:
         letters = place.name.flags
         listing = b"" if letters == letters.upper() else self.disk.keywords(place.folder)
-        words = {letter: word.decode("latin-1") for letter, word in names.keywords(listing).items()}
-        return Flags.of(words.get(letter) or _IMAP_FLAGS.get(letter, "") for letter in letters)
+        return {letter: word.decode("latin-1") for letter, word in names.keywords(listing).items()}
 
     def taught(self, identity: bytes, *, inferred: bool = False) -> str | None:
         with suppress(HamwiseError):  # mail is filed even while the lessons cannot be read
