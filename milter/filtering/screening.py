@@ -196,12 +196,18 @@ class Screener:
             job.failure = error
         if slow:
             return (await asyncio.to_thread(_screen, loaded, [job]))[0]
-        # Messages that arrive in one turn of the loop share the fixed cost of numpy's calls.
+        # Messages share the fixed cost of numpy's calls for as long as more keep coming, since the
+        # loop accepts only one connection a turn. None waits for a clock, or for a full batch.
         if len(self._batch.jobs) >= _MAX_BATCH:
             self._batch = _Batch([], [])
         batch, place = self._batch, len(self._batch.jobs)
         batch.jobs.append(job)
-        await asyncio.sleep(0)
+        # A request takes two turns to get here. All but the first wait one more, to keep order.
+        quiet = 0
+        while quiet < 2 + bool(place) and not batch.results:
+            size = len(batch.jobs)
+            await asyncio.sleep(0)
+            quiet = quiet + 1 if size == len(batch.jobs) else 0
         if not batch.results:
             if batch is self._batch:
                 self._batch = _Batch([], [])

@@ -165,6 +165,18 @@ async def test_a_large_message_is_scored_off_the_event_loop(screener_with):
     assert threads != [threading.current_thread()]
 
 
+async def test_a_steady_stream_is_scored_in_batches_and_never_waits_for_its_end(screener_with):
+    screener, tasks = screener_with(model=""), []
+    score, sizes = screener.scorer.score, []
+    screener.scorer.score = lambda raws, *rest: sizes.append(len(raws)) or score(raws, *rest)
+    for _ in range(40):  # one a turn, as the loop accepts connections
+        tasks.append(asyncio.create_task(screener.screen_async(HAM, door="test")))
+        await asyncio.sleep(0)
+    assert tasks[0].done()
+    await asyncio.gather(*tasks)
+    assert sizes == [16, 16, 8]
+
+
 async def test_messages_that_arrive_together_keep_their_own_outcomes(screener_with):
     screener = screener_with(model="")
     verdicts, sizes = screener.scorer.score, []
