@@ -130,6 +130,16 @@ def test_mail_that_a_clients_filter_calls_junk_does_not_settle_as_good(box):
         assert inferred(w, raw) == [None]
 
 
+def test_a_keyword_that_is_listed_only_after_its_use_still_teaches(box):
+    with watching(box, model="") as w:
+        file = box.flag(deliver(box, raw := ham(GOOD)), "S")
+        w.rescan()
+        box.flag(file, "Sa")
+        time.sleep(0.3)
+        (box.path / "dovecot-keywords").write_text("0 $Junk\n")
+        w.learns(raw, "spam")
+
+
 def test_sent_mail_names_correspondents_but_incoming_mail_in_sent_does_not(box, monkeypatch):
     monkeypatch.setattr(rescan, "_OLD_READ", 2)
     box.make(".Sent")
