@@ -104,10 +104,6 @@ class Scorer:
     def explain(self, raw: bytes, user: str = "") -> list[Evidence]:
         return self.score([raw], user).evidence(0)
 
-    def threshold_for(self, user: str) -> float:
-        """The user's own, or else the one in the site's rules, or else the setting."""
-        return self._threshold(self._known(user))
-
     def knows_forwarder(self, user: str, domain: str) -> bool:
         """Whether the latest lesson on mail with that domain's ARC seal called it good."""
         from classifier.scoring.known import trusts_forwarder

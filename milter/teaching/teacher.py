@@ -21,7 +21,7 @@ from classifier.lessons.lesson import Lesson, excerpt
 from classifier.lessons.opening import open_store
 from classifier.lessons.rules import Rule, pattern_of
 from classifier.lessons.store import Store
-from classifier.mail import head, mime, route, verdicts
+from classifier.mail import mime, route, verdicts
 from classifier.mail.identity import identity
 from classifier.mail.message import read
 from classifier.scoring.scorer import Scorer
@@ -33,13 +33,6 @@ log = logging.getLogger(__name__)
 _T = TypeVar("_T")
 
 _SYNC_PATIENCE = 0.1  # seconds that local lessons wait for those of other hosts
-_DOVECOT_ENCRYPTED = b"CRYPTED\x03\x07"
-
-
-def is_plain_mail(raw: bytes) -> bool:
-    """Whether a file from a Maildir starts with headers, and is not compressed or encrypted."""
-    start, end = head.span(raw)
-    return start != end and not raw.startswith(_DOVECOT_ENCRYPTED)
 
 
 def store_for(settings: Settings) -> Store:

@@ -126,7 +126,7 @@ def test_a_user_has_a_threshold_of_their_own(rules, state):
     mail = scorer.read([raw], for_layers=False)._replace(by_model=[4.0])
     assert scorer.through(mail, [], scorer._known("bob")).verdicts[0].verdict == "unsure"
     rules("threshold", "default", "--user", "bob")
-    assert scorer.threshold_for("bob") == 0.9
+    assert scorer.score([b"Subject: a"], "bob").threshold == 0.9
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ _HELD_BYTES = 4 << 20  # before they are stored
 _RETRIED_SECONDS = 86400  # for which a rescue is tried again; after that a copy is just a copy
 
 
-class _Lesson(NamedTuple):
+class _Held(NamedTuple):
     label: Label
     place: Place
     raw: bytes
@@ -36,12 +36,12 @@ class _Lesson(NamedTuple):
 class Lessons:
     def __init__(self, box: Mailbox) -> None:
         self._box = box
-        self._held: list[_Lesson] = []
+        self._held: list[_Held] = []
         self._keys: set[bytes] = set()  # of messages that may have been rescued
         self._claimed_at: dict[str, float] = {}  # when mail from Junk last reached each folder
 
     def add(self, label: Label, message: Opened, record: Callable[[], None]) -> None:
-        self._held.append(_Lesson(label, message.place, message.raw, record))
+        self._held.append(_Held(label, message.place, message.raw, record))
         if sum(len(lesson.raw) for lesson in self._held) > _HELD_BYTES:
             self._teach()
 
