@@ -36,7 +36,7 @@ def main(argv: list[str] | None = None) -> None:
     )
     parser.add_argument("--messages", type=int, help="of the stream (default: all)")
     parser.add_argument("--kills", type=int, default=50)
-    parser.add_argument("--model", default="none")
+    parser.add_argument("--model", default="", help="(default: the shipped model)")
     args = parser.parse_args(argv)
     if "stream" in args.only:
         index = args.corpus / "classic/spamassassin/stream.index"
