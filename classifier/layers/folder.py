@@ -22,7 +22,7 @@ from classifier.models import model_file
 if TYPE_CHECKING:
     from classifier.layers.layer import Layer
 
-FORMAT = 10  # raise it with any change to how layers are derived or stored
+FORMAT = 11  # raise it with any change to how layers are derived or stored
 CHECKED = "checked"  # an empty file that has the store's time as of the last full refresh
 _MAX_OPEN = 64  # each mapped file holds a descriptor
 

@@ -25,6 +25,7 @@ from classifier.models.model_file import Arrays, Description
 _MARGIN = 10.0  # a wider one ranks as well, but flags more ham
 _SLACK = 0.5  # shortens each step
 _STRESS = 0.3  # a few strong ratios say more than many weak ones
+_FEW = 6  # a feature's count in spam, at which its ratio for spam is halved: three reports
 _DOUBT_RATE, _MOST_DOUBT = 0.002, 0.8
 _UNSURE = 3.0  # a lesson that the layer had right by less shows a need for the weights
 _FULL_NEED = (10, 50)  # so many such lessons earn full trust: for ham, and for spam
@@ -161,7 +162,8 @@ class Learner:
         if shortfall > 0:
             weight = _INFERRED if inferred else _GIVEN
             reach = float(values.dot(values)) + _DOUBT_RATE * below * below + _SLACK
-            step = sign * shortfall / reach * weight / _GIVEN
+            # A report that is far off would drag all the good mail that resembles it along.
+            step = (min(shortfall, _MARGIN) if is_spam else -shortfall) / reach * weight / _GIVEN
             self._table["corrections"][slots] += step * values
             totals.doubt = min(max(totals.doubt - step * _DOUBT_RATE * below, 0.0), _MOST_DOUBT)
             totals.novel_ham += not is_spam
@@ -205,16 +207,21 @@ class Learner:
         # If the ham is all of a kind, as from one list, any other good mail will look like spam.
         novel = self._totals.novel_ham
         for_junk = novel / (novel + _CONTRAST[1] + min(ham, _ENOUGH) / _NARROW)
-        return Balance(self._totals.doubt, for_ham, for_spam, for_junk)
+        # Who has never given a ham lesson may never look in Junk, and would not see a mistake.
+        caution = _PLAIN / (1 + self._totals.given[False])
+        return Balance(self._totals.doubt, for_ham, for_spam, for_junk, caution)
 
     def _weights(self, slots: np.ndarray) -> np.ndarray:
         # Each feature is taken to have been in one more lesson, split as the classes' lengths are.
         share = self._totals.lengths[1] / sum(self._totals.lengths)
         own = self._table.take(slots)
-        ratios: np.ndarray = own["spam"].astype(np.float32) * (1 / share / _GIVEN) + _ONE
+        in_spam = own["spam"].astype(np.float32)
+        ratios: np.ndarray = in_spam * (1 / share / _GIVEN) + _ONE
         ratios /= own["ham"].astype(np.float32) * (1 / (1 - share) / _GIVEN) + _ONE
         np.log(ratios, out=ratios)
         ratios *= np.abs(ratios) * _STRESS + _ONE
+        # Good mail shares hundreds of features with one reported mail, and they would add up.
+        np.minimum(ratios, ratios * in_spam / (in_spam + _FEW), out=ratios)
         ratios += own["corrections"]
         return ratios
 
