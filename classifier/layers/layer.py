@@ -27,13 +27,12 @@ def emphasis(groups: tuple[str, ...]) -> np.ndarray:
 
 
 class Balance(NamedTuple):
-    """How far the weights count. All but the last are shares, from 0 to 1."""
+    """How far the weights count. Each is a share, from 0 to 1."""
 
     doubt: float  # of the score from below, which the lessons take back
     for_ham: float  # of what they would add for ham
     for_spam: float
     for_junk: float  # of that again, where it passes both even odds and the score from below
-    caution: float  # log odds past even odds that do not count, if the score from below is ham
 
     def wanted(self, below: float, weighed: float) -> float:
         """What the weights would add if they were trusted in full."""
@@ -44,8 +43,7 @@ class Balance(NamedTuple):
             return below + self.for_ham * wanted
         wanted = min(wanted, _MOST - min(below, 0.0))
         raised, free = below + self.for_spam * wanted, max(below, 0.0)
-        start = self.caution if below < 0 else free
-        return min(raised, free) + self.for_junk * max(raised - start, 0.0)
+        return raised if raised <= free else free + self.for_junk * (raised - free)
 
 
 class Layer(NamedTuple):

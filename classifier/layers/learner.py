@@ -207,9 +207,7 @@ class Learner:
         # If the ham is all of a kind, as from one list, any other good mail will look like spam.
         novel = self._totals.novel_ham
         for_junk = novel / (novel + _CONTRAST[1] + min(ham, _ENOUGH) / _NARROW)
-        # Who has never given a ham lesson may never look in Junk, and would not see a mistake.
-        caution = _PLAIN / (1 + self._totals.given[False])
-        return Balance(self._totals.doubt, for_ham, for_spam, for_junk, caution)
+        return Balance(self._totals.doubt, for_ham, for_spam, for_junk)
 
     def _weights(self, slots: np.ndarray) -> np.ndarray:
         # Each feature is taken to have been in one more lesson, split as the classes' lengths are.

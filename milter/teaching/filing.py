@@ -21,7 +21,8 @@ QUIET_SECONDS = 1.0
 DELIVERY_SECONDS = 5  # for one delivery to reach all the folders that a rule names
 _FEW = 5  # messages that may go from Junk to any folder and still look hand-picked
 # Mail is inferred to be good only below the first probability, and spam only above the second.
-_SURELY_HAM, _SURELY_SPAM = 0.5, 0.9
+# The first is past even odds, or a blank model that has met only spam would never learn any ham.
+_SURELY_HAM, _SURELY_SPAM = 0.55, 0.9
 _JUNK_WORDS = frozenset({"$junk", "junk"})
 _NOT_JUNK_WORDS = frozenset({"$notjunk", "notjunk", "nonjunk"})
 _TRACE = re.compile(rb"(?im)^(Received|Delivered-To|X-Original-To):(.*(?:\n[ \t].*)*)")

@@ -25,13 +25,10 @@ def leaning(site, topic, count, side):
 
 def test_good_mail_left_alone_lets_reports_carry_over_to_new_spam(site):
     kept, new = leaning(site, "club", 60, -1), many("loans", 20, 900)
-    suspect = [raw for raw, score in zip(new, site.scores(new), strict=True) if score > 0]
     site.teach("spam", many("loans", 60))
-    assert site.verdicts(suspect) != {"spam"}
+    assert site.verdicts(new) != {"spam"}
     site.infer("ham", kept)
-    # Only what the model suspects, for as long as nobody is known to look in Junk.
-    assert site.verdicts(suspect) == {"spam"}
-    assert "ham" not in site.verdicts(new)
+    assert site.verdicts(new) == {"spam"}
     assert site.verdicts(many("club", 20, 900)) == {"ham"}
 
 

@@ -5,8 +5,7 @@ import pytest
 from classifier import loading
 from classifier.corpus.document import Document
 from classifier.labels import HAM_SPAM
-from classifier.layers import deriving, layer, learner
-from classifier.layers.layer import Balance
+from classifier.layers import deriving, learner
 from classifier.models.mail_model import MailModel
 from classifier.models.model import Model
 from classifier.scoring.replay import replay
@@ -97,25 +96,6 @@ def test_one_report_hardly_moves_mail_like_it_once_the_weights_are_trusted(site)
     site.teach("spam", [mail("shops", 900)])
     moved = max(then - one for one, then in zip(before, site.scores(shops), strict=True))
     assert moved < 1.5
-
-
-@pytest.mark.parametrize(("given", "least", "most"), [(0, 1, 4), (40, 0, 0.1)])
-def test_the_weights_junk_less_readily_until_ham_is_given(site, monkeypatch, given, least, most):
-    """Nobody may be looking in Junk."""
-    site.teach("spam", many("loans", 60))
-    site.infer("ham", many("work", 60))
-    site.teach("ham", many("club", given))
-    new = many("loans", 60, 900)
-    new = [
-        raw
-        for raw, one in zip(new, Scorer(base_model()).verdicts(new), strict=True)
-        if one.label == "ham"
-    ]
-    assert new
-    wary = site.scores(new)
-    monkeypatch.setattr(layer, "Balance", lambda *shares: Balance(*shares[:-1], caution=0))
-    bold = Site(site.state, base_model()).scores(new)
-    assert all(least < then - one < most for one, then in zip(wary, bold, strict=True))
 
 
 def test_a_few_mistakes_of_both_kinds_do_not_turn_the_base_upside_down(site):

@@ -5,9 +5,11 @@ import time
 import pytest
 
 from classifier.corpus.folders import Role
+from classifier.scoring.verdict import judge
 from milter.mailboxes.maildir import rescan
 from milter.teaching import filing
 from milter.teaching.filing import Flags
+from tests.layers.mailbox import Site, many
 from tests.support.maildirs import ham, spam, watching
 from tests.support.programs import wait_until
 
@@ -89,6 +91,14 @@ def test_a_close_verdict_or_one_that_lessons_have_since_changed_does_not_settle(
     copy, sure = filing.Copy(role, False, 1), 0.99 if role is Role.JUNK else 0.01
     assert filing.of_settled(copy, [], Flags(read=True), [sure, sure])
     assert not filing.of_settled(copy, [], Flags(read=True), [sure, 0.7])
+
+
+def test_good_mail_settles_when_a_blank_model_has_met_only_spam(tmp_path):
+    site = Site(tmp_path)
+    site.teach("spam", many("loans", 60))
+    kept = filing.Copy(Role.ORDINARY, True, 1)
+    for score in site.scores(many("club", 10)):
+        assert filing.of_settled(kept, [], Flags(read=True), [judge(score).probability]) == "ham"
 
 
 def test_mail_from_before_the_first_start_does_not_settle(box):
