@@ -117,19 +117,13 @@ class Screener:
         self._loaded = _Loaded(settings, scorer, users, Senders(settings), topics, key)
 
     def screen(
-        self,
-        raw: bytes,
-        recipients: Sequence[str] = (),
-        *,
-        door: str,
-        id: str = "",
-        authserv_id: str | None = None,
+        self, raw: bytes, recipients: Sequence[str] = (), *, door: str, id: str = ""
     ) -> Outcome:
         """`recipients` are addresses or user names; with none, the site's lessons alone count.
 
         With `dns` set it may wait for two seconds, and is not for use on an event loop.
         """
-        return self.report(self.judge(raw, recipients, door=door, id=id, authserv_id=authserv_id))
+        return self.report(self.judge(raw, recipients, door=door, id=id))
 
     def judge(
         self,
