@@ -127,8 +127,18 @@ class Watching:
         self.watcher.reload()
         self.settle()
         boxes = [rescanner.mailbox for rescanner in self.watcher._maildirs.values()]
-        wait_until(lambda: all(box.retry_at == float("inf") for box in boxes))
-        self.settle()
+
+        def nothing_put_off():
+            return all(box.retry_at == float("inf") for box in boxes)
+
+        def finished():
+            # No retry is due while one runs, and it may put its work off again.
+            if not nothing_put_off():
+                return False
+            self.settle()
+            return nothing_put_off()
+
+        wait_until(finished)
 
     def lessons(self, raw):
         return [label for _, label, taught in self.taught if taught == identity(raw)]
